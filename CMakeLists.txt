@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.21)
+project(xtape VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Eager SIMD tensors with a gradient tape")
+
+option(BUILD_SHARED_LIBS "Build a shared library" ON)
+option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
+option(XTAPE_AVX512 "Compile AVX-512 kernels too" OFF)
+option(XTAPE_USE_BLAS "Send large products and decompositions to BLAS and LAPACK" OFF)
+option(XTAPE_WERROR "Treat warnings as errors" OFF)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+add_subdirectory(lib)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(test)
+  foreach(folder examples bench)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()

@@ -1,0 +1,22 @@
+# The language level and warnings of every target in the project.
+function(xtape_target_defaults target)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic
+                         $<$<BOOL:${XTAPE_WERROR}>:-Werror>)
+endfunction()
+
+# A part of the library, whose objects go into libxtape.
+function(xtape_add_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  xtape_target_defaults(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                        CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
+                             ${PROJECT_SOURCE_DIR}/lib)
+  target_compile_definitions(${target} PRIVATE ${xtape_isa_definitions})
+  # Contraction would let a value depend on which copy of a loop computed it.
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno
+                         -fno-semantic-interposition -ffunction-sections)
+  target_sources(xtape PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()

@@ -1,0 +1,166 @@
+/// \file
+/// Tensor: an immutable, strided array with a run-time dtype.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "xtape/dtype.hpp"
+#include "xtape/errors.hpp"
+#include "xtape/export.hpp"
+#include "xtape/shape.hpp"
+
+namespace xtape {
+namespace detail {
+
+/// The part of a tensor's header that inline accessors read.
+struct TensorHeader {
+  std::atomic<std::uint32_t> references;
+  DType dtype;
+  bool contiguous;
+  std::int64_t size;
+  Shape shape;
+};
+
+/// One argument of `Tensor::operator()`.
+struct Index {
+  enum class Kind : std::uint8_t { position, slice, newaxis, ellipsis };
+
+  template <class I, IfInteger<I> = 0>
+  Index(I at) : kind(Kind::position), position(static_cast<std::int64_t>(at)) {}
+  Index(const Slice& range) : kind(Kind::slice), slice(range) {}
+  Index(All /*unused*/) : kind(Kind::slice) {}
+  Index(NewAxis /*unused*/) : kind(Kind::newaxis) {}
+  Index(Ellipsis /*unused*/) : kind(Kind::ellipsis) {}
+
+  Kind kind;
+  std::int64_t position = 0;
+  Slice slice;
+};
+
+struct TensorAccess;
+XTAPE_API void release(TensorHeader* header) noexcept;
+[[noreturn]] XTAPE_API void throw_undefined(const char* function);
+
+}  // namespace detail
+
+/// How `Tensor::summarize` prints.
+struct SummarizeOptions {
+  int edge_items = 3;  ///< A dimension longer than twice this is elided.
+  int precision = -1;  ///< Significant digits; -1 is the fewest that read back the same.
+};
+
+/// An immutable value with a run-time dtype. Copies share storage and identity, and may be read
+/// from any thread.
+class XTAPE_API Tensor {
+ public:
+  /// An undefined tensor, which stands for "no gradient". Any op on it throws ValueError.
+  Tensor() = default;
+  Tensor(const Tensor& other) noexcept : header_(other.header_) {
+    if (header_ != nullptr) header_->references.fetch_add(1, std::memory_order_relaxed);
+  }
+  Tensor(Tensor&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
+  Tensor& operator=(Tensor other) noexcept {
+    std::swap(header_, other.header_);
+    return *this;
+  }
+  ~Tensor() {
+    if (header_ != nullptr) detail::release(header_);
+  }
+
+  /// Whether this holds a value.
+  bool defined() const { return header_ != nullptr; }
+  /// The type of the elements.
+  DType dtype() const { return header("dtype").dtype; }
+  /// The dimensions.
+  const Shape& shape() const { return header("shape").shape; }
+  /// The number of dimensions.
+  int rank() const { return static_cast<int>(header("rank").shape.size()); }
+  /// The number of elements.
+  std::int64_t size() const { return header("size").size; }
+  /// The length of one axis. A negative axis counts back.
+  std::int64_t dim(int axis) const;
+  /// Whether the elements lie in row-major order with no gaps.
+  bool is_contiguous() const { return header("is_contiguous").contiguous; }
+  /// The distance between neighbours along each axis, in elements. It may be 0 or negative.
+  std::vector<std::int64_t> strides() const;
+
+  /// The only element, converted to `T`. No gradient flows through it.
+  template <class T>
+  T item() const {
+    std::conditional_t<detail::is_stored_as_is<T>, T, detail::Widest<T>> value{};
+    read_item(&value, dtype_of<decltype(value)>());
+    return static_cast<T>(value);
+  }
+
+  /// All elements in row-major order, converted to `T`. No gradient flows through them.
+  template <class T>
+  std::vector<T> to_vector() const {
+    if constexpr (detail::is_stored_as_is<T> && !std::is_same_v<T, bool>) {
+      std::vector<T> values(static_cast<std::size_t>(header("to_vector").size));
+      read_all(values.data(), dtype_of<T>());
+      return values;
+    } else {
+      using Wide = std::conditional_t<std::is_same_v<T, bool>, double, detail::Widest<T>>;
+      std::vector<T> values;
+      for (const Wide value : to_vector<Wide>()) values.push_back(static_cast<T>(value));
+      return values;
+    }
+  }
+
+  /// The elements in place. `T` must match the dtype, and the tensor be `contiguous(x)`.
+  template <class T>
+  const T* data() const {
+    static_assert(detail::is_stored_as_is<T>, "no dtype is stored as T");
+    return static_cast<const T*>(checked_data(dtype_of<T>()));
+  }
+
+  /// The address of the first element, whatever the dtype and `strides()`.
+  const void* raw_data() const;
+
+  /// The truth of the only element, for `if (x[0] > 0)`. Any other size is a ShapeError.
+  explicit operator bool() const;
+
+  /// The text that `<<` prints: a header, then the elements in NumPy's layout.
+  std::string summarize(SummarizeOptions options = {}) const;
+
+  /// One position along the first axis. A negative one counts back.
+  Tensor operator[](std::int64_t position) const;
+
+  /// NumPy's basic indexing, without a copy: `x(0, all)`, `x(Slice{1, 4}, newaxis)`.
+  template <class... Indices>
+  Tensor operator()(const Indices&... indices) const {
+    const std::array<detail::Index, sizeof...(Indices)> list{{detail::Index(indices)...}};
+    return index(list.data(), list.size());
+  }
+
+ private:
+  friend struct detail::TensorAccess;
+
+  const detail::TensorHeader& header(const char* function) const {
+    if (header_ == nullptr) detail::throw_undefined(function);
+    return *header_;
+  }
+  void read_item(void* out, DType as) const;
+  void read_all(void* out, DType as) const;
+  const void* checked_data(DType as) const;
+  Tensor index(const detail::Index* indices, std::size_t count) const;
+
+  detail::TensorHeader* header_ = nullptr;
+};
+
+/// A list of tensors.
+using Tensors = std::vector<Tensor>;
+/// Tensors by name.
+using TensorMap = std::map<std::string, Tensor>;
+
+/// Prints `x.summarize()`.
+XTAPE_API std::ostream& operator<<(std::ostream& stream, const Tensor& x);
+
+}  // namespace xtape

@@ -1,0 +1,7 @@
+#include "ops/families.hpp"
+
+namespace xtape::detail {
+
+void list_window_ops(OpList& /*ops*/) {}
+
+}  // namespace xtape::detail
