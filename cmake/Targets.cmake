@@ -16,7 +16,25 @@ function(xtape_add_objects target)
                              ${PROJECT_SOURCE_DIR}/lib)
   target_compile_definitions(${target} PRIVATE ${xtape_isa_definitions})
   # Contraction would let a value depend on which copy of a loop computed it.
-  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-math-errno
-                         -fno-semantic-interposition -ffunction-sections)
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -ffp-contract=off
+                         -fno-math-errno -fno-semantic-interposition -ffunction-sections)
   target_sources(xtape PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+# A test or an example. These spend their time in the library, so optimising them would only slow
+# the build.
+function(xtape_add_program target)
+  add_executable(${target} ${ARGN})
+  xtape_target_defaults(${target})
+  target_compile_options(${target} PRIVATE -O0)
+  target_link_libraries(${target} PRIVATE xtape::xtape)
+endfunction()
+
+# Adds each folder under the current one that has a CMakeLists.txt.
+function(xtape_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
 endfunction()

@@ -31,6 +31,9 @@ list(FILTER sources EXCLUDE REGEX "/lib/(kernels/simd|distributed)/")
 xtape_add_objects(xtape_objects ${sources})
 target_link_libraries(xtape_objects PRIVATE xtensor Eigen3::Eigen nlohmann_json::nlohmann_json
                       ZLIB::ZLIB PkgConfig::minizip)
+# In a static link, our copies of Eigen's inline functions would be merged with those of a program
+# built for other vector widths, whose allocations are aligned differently.
+target_compile_definitions(xtape_objects PRIVATE Eigen=xtape_eigen)
 if(OpenMP_CXX_FOUND)
   set_source_files_properties(core/parallel.cpp PROPERTIES COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
   target_link_libraries(xtape PRIVATE OpenMP::OpenMP_CXX)

@@ -8,7 +8,8 @@ target_compile_options(xtape_test_support PUBLIC -O0)
 target_include_directories(xtape_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(xtape_test_support PUBLIC CATCH_CONFIG_FAST_COMPILE
                            CATCH_CONFIG_DISABLE_MATCHERS)
-target_link_libraries(xtape_test_support PUBLIC xtape::xtape Catch2::Catch2 Threads::Threads)
+target_link_libraries(xtape_test_support PUBLIC xtape::xtape Catch2::Catch2 Threads::Threads
+                      xtensor Eigen3::Eigen)
 if(Catch2_VERSION VERSION_LESS 3)
   target_compile_definitions(xtape_test_support PUBLIC XTAPE_CATCH2_V2)
 endif()

@@ -1,0 +1,1 @@
+xtape_add_subfolders()

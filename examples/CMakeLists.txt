@@ -1,0 +1,11 @@
+# Each source here is a program, example_NAME, which the tests run with no argument. An example with
+# needs of its own has a folder and a CMakeLists.txt.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  xtape_add_program(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE Threads::Threads)
+  add_test(NAME example.${name} COMMAND example_${name})
+endforeach()
+
+xtape_add_subfolders()
