@@ -1,0 +1,23 @@
+/// \file
+/// Scaled dot-product attention.
+#pragma once
+
+#include "xtape/tensor.hpp"
+
+namespace xtape::nn {
+
+/// Which keys a query may attend to. If both are given, both must allow it.
+struct AttentionOptions {
+  bool causal = false;  ///< Query i attends to keys 0 to i only.
+  Tensor mask = {};     ///< Boolean, and broadcasts to [..., queries, keys]. True means attend.
+};
+
+/// `softmax(q k' / sqrt(depth)) v`, in memory that grows linearly with the sequences' lengths.
+///
+/// `q` is [..., queries, depth], `k` [..., keys, depth] and `v` [..., keys, width]; the leading
+/// dimensions broadcast. A query that may attend to no key gives zeros. Forward mode and second
+/// derivatives hold all [..., queries, keys] weights at once.
+XTAPE_API Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                           const AttentionOptions& options = {});
+
+}  // namespace xtape::nn
