@@ -1,0 +1,156 @@
+#include "io/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+
+#include "core/parallel.hpp"
+#include "io/fault.hpp"
+
+namespace xtape::detail {
+namespace {
+
+void check_path(const std::string& path) {
+  if (path.find('\0') != std::string::npos) refuse("the path holds a NUL");
+}
+
+Stream open_to_read(const std::string& path, struct stat& status) {
+  check_path(path);
+  Stream stream(std::fopen(path.c_str(), "rbe"));
+  if (!stream || fstat(fileno(stream.get()), &status) != 0) refuse_for_errno("cannot open");
+  if (S_ISDIR(status.st_mode)) refuse("it is a directory");
+  return stream;
+}
+
+void read_range(int descriptor, std::uint64_t offset, char* to, std::uint64_t count) {
+  for (std::uint64_t done = 0; done < count;) {
+    const ssize_t got =
+        pread(descriptor, to + done, count - done, static_cast<off_t>(offset + done));
+    if (got == 0) refuse("the file was truncated while it was read");
+    if (got < 0 && errno != EINTR) refuse_for_errno("cannot read");
+    if (got > 0) done += static_cast<std::uint64_t>(got);
+  }
+}
+
+/// With its final slash, or "" for the working directory.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+/// Saving through a symbolic link replaces what it points to, which need not exist yet.
+std::string follow_links(std::string path) {
+  constexpr int most_links = 40;
+  std::array<char, PATH_MAX> buffer{};
+  for (int links = 0; links < most_links; ++links) {
+    const ssize_t length = readlink(path.c_str(), buffer.data(), buffer.size());
+    if (length <= 0) return path;
+    path = buffer[0] == '/' ? std::string() : folder_of(path);
+    path.append(buffer.data(), static_cast<std::size_t>(length));
+  }
+  refuse("too many levels of symbolic links");
+}
+
+/// Makes a rename durable. Some file systems cannot, and the file is whole either way.
+void sync_folder(const std::string& folder) {
+  const int descriptor = open((folder + ".").c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
+
+InputFile::InputFile(const std::string& path) {
+  struct stat status = {};
+  stream_ = open_to_read(path, status);
+  if (!S_ISREG(status.st_mode)) refuse("it is not a regular file");
+  size_ = static_cast<std::uint64_t>(status.st_size);
+  if (size_ == 0) refuse("the file is empty, or truncated to nothing");
+}
+
+void InputFile::read(std::uint64_t offset, void* to, std::uint64_t count) const {
+  if (offset > size_ || count > size_ - offset) {
+    refuse("the file is truncated: it ends after ", size_, " bytes");
+  }
+  // From the page cache, the time goes into copying and page faults, which threads share well.
+  constexpr std::uint64_t block = std::uint64_t{8} << 20;
+  constexpr double nanoseconds_each = 2e6;
+  const int descriptor = fileno(stream());
+  const auto blocks = static_cast<std::int64_t>((count + block - 1) / block);
+  parallel_for(blocks, nanoseconds_each, [&](std::int64_t first, std::int64_t last) {
+    const std::uint64_t begin = static_cast<std::uint64_t>(first) * block;
+    const std::uint64_t end = std::min(static_cast<std::uint64_t>(last) * block, count);
+    read_range(descriptor, offset + begin, static_cast<char*>(to) + begin, end - begin);
+  });
+}
+
+std::string InputFile::opening(std::size_t count) const {
+  std::string bytes(std::min<std::uint64_t>(count, size_), '\0');
+  read(0, bytes.data(), bytes.size());
+  return bytes;
+}
+
+std::string read_whole_file(const std::string& path) {
+  struct stat status = {};
+  const Stream stream = open_to_read(path, status);
+  if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode)) refuse("it is not a file or a pipe");
+  std::string bytes;
+  bytes.reserve(static_cast<std::size_t>(status.st_size));
+  std::array<char, 1 << 16> chunk;
+  while (const std::size_t got = std::fread(chunk.data(), 1, chunk.size(), stream.get())) {
+    bytes.append(chunk.data(), got);
+  }
+  if (std::ferror(stream.get()) != 0) refuse_for_errno("cannot read");
+  if (bytes.empty()) refuse("the file is empty");
+  return bytes;
+}
+
+std::string_view utf8_text(std::string_view bytes) {
+  if (starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF")) {
+    refuse("the text is UTF-16; save it as UTF-8");
+  }
+  return bytes.substr(starts_with(bytes, "\xEF\xBB\xBF") ? 3 : 0);
+}
+
+AtomicFile::AtomicFile(const std::string& path) {
+  check_path(path);
+  target_ = follow_links(path);
+  struct stat old = {};
+  const bool replaces = stat(target_.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) refuse("cannot write: it is not a regular file");
+  if (replaces && access(target_.c_str(), W_OK) != 0) refuse_for_errno("cannot write");
+
+  static std::atomic<std::uint64_t> serial{0};
+  do {
+    temporary_ = text(folder_of(target_), ".xtape-", getpid(), '-', serial++, ".tmp");
+    stream_.reset(std::fopen(temporary_.c_str(), "wbxe"));
+  } while (!stream_ && errno == EEXIST);
+  if (!stream_) refuse_for_errno("cannot write");
+  if (replaces) fchmod(fileno(stream()), old.st_mode & 0777);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream()) != bytes.size()) {
+    refuse_for_errno("cannot write");
+  }
+}
+
+void AtomicFile::commit() {
+  if (std::fflush(stream()) != 0 || std::ferror(stream()) != 0 || fsync(fileno(stream())) != 0 ||
+      std::fclose(stream_.release()) != 0 ||
+      std::rename(temporary_.c_str(), target_.c_str()) != 0) {
+    refuse_for_errno("cannot write");
+  }
+  temporary_.clear();
+  sync_folder(folder_of(target_));
+}
+
+}  // namespace xtape::detail

@@ -1,0 +1,79 @@
+// Files to read, and files that replace a path only once they are whole. All failures `refuse`.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace xtape::detail {
+
+struct CloseStream {
+  void operator()(std::FILE* stream) const { std::fclose(stream); }
+};
+using Stream = std::unique_ptr<std::FILE, CloseStream>;
+
+/// A regular file, whose size bounds what its header may claim.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  std::uint64_t size() const { return size_; }
+  std::FILE* stream() const { return stream_.get(); }
+
+  /// Reads exactly `count` bytes.
+  void read(std::uint64_t offset, void* to, std::uint64_t count) const;
+
+  /// The first `count` bytes, or all of a shorter file.
+  std::string opening(std::size_t count) const;
+
+ private:
+  Stream stream_;
+  std::uint64_t size_ = 0;
+};
+
+/// Reads a file's bytes in order.
+class FileCursor {
+ public:
+  explicit FileCursor(const InputFile& file) : file_(file) {}
+
+  void operator()(void* to, std::uint64_t count) const {
+    file_.read(offset_, to, count);
+    offset_ += count;
+  }
+  std::uint64_t remaining() const { return file_.size() - offset_; }
+
+ private:
+  const InputFile& file_;
+  mutable std::uint64_t offset_ = 0;  // a FunctionRef calls through const
+};
+
+/// All of a file or a pipe.
+std::string read_whole_file(const std::string& path);
+
+inline bool starts_with(std::string_view text, std::string_view prefix) {
+  return text.substr(0, prefix.size()) == prefix;
+}
+
+/// The text without its UTF-8 byte-order mark. UTF-16 is refused.
+std::string_view utf8_text(std::string_view bytes);
+
+/// A temporary file beside `path`. `commit` moves it there; otherwise it is removed.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  std::FILE* stream() const { return stream_.get(); }
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  std::string target_, temporary_;
+  Stream stream_;
+};
+
+}  // namespace xtape::detail
