@@ -38,4 +38,9 @@ struct XTAPE_API IoError : Error {
   using Error::Error;
 };
 
+/// The system refused the memory for a tensor.
+struct XTAPE_API MemoryError : Error {
+  using Error::Error;
+};
+
 }  // namespace xtape

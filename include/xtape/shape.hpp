@@ -33,7 +33,7 @@ class XTAPE_API Shape {
   /// The shape of a scalar.
   Shape() = default;
   /// From a list: `{2, 3}`.
-  Shape(std::initializer_list<Dim> dims) {
+  Shape(std::initializer_list<Dim> dims) : Shape() {
     for (const Dim dim : dims) push_back(dim.value);
   }
   /// From a vector of dimensions.

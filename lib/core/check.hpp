@@ -47,7 +47,7 @@ std::string text(const Pieces&... pieces) {
   return join({pieces...});
 }
 
-/// Defined for the five kinds of Error.
+/// Defined for each kind of Error.
 template <class Kind>
 [[noreturn]] void throw_error(Piece function, std::initializer_list<Piece> pieces);
 

@@ -11,7 +11,13 @@ namespace xtape::kernels {
 using TransposeKernel = void (*)(void* to, std::int64_t to_stride, const void* from,
                                  std::int64_t from_stride, std::int64_t rows, std::int64_t columns);
 
+/// Copies `rows` by `columns` elements between any two layouts, with strides in elements.
+using PlaneKernel = void (*)(void* to, std::int64_t to_row, std::int64_t to_column,
+                             const void* from, std::int64_t from_row, std::int64_t from_column,
+                             std::int64_t rows, std::int64_t columns);
+
 struct CopyKernels {
+  PlaneKernel plane[5];  // for elements of 1, 2, 4, 8 and 16 bytes
   TransposeKernel transpose_4_bytes, transpose_8_bytes;
 };
 

@@ -87,10 +87,63 @@ void transpose(void* to_bytes, std::int64_t to_stride, const void* from_bytes,
   }
 }
 
+struct Bytes16 {
+  std::uint64_t low, high;
+};
+
+// `T` is any type of the elements' size.
+template <class T>
+void copy_plane(void* to_bytes, std::int64_t to_row, std::int64_t to_column, const void* from_bytes,
+                std::int64_t from_row, std::int64_t from_column, std::int64_t rows,
+                std::int64_t columns) {
+  constexpr std::int64_t size = sizeof(T);
+  if constexpr (size == 4 || size == 8) {
+    if (to_column == 1 && from_row == 1 && from_column != 0 && rows >= 8 && columns >= 8) {
+      return transpose<T>(to_bytes, to_row, from_bytes, from_column, rows, columns);
+    }
+  }
+  const auto each_row = [&](auto copy_row) {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      copy_row(static_cast<T*>(to_bytes) + row * to_row,
+               static_cast<const T*>(from_bytes) + row * from_row);
+    }
+  };
+  if (columns < 8 && rows > columns) {  // the longer loop goes inside
+    for (std::int64_t column = 0; column < columns; ++column) {
+      each_row([&](T* to, const T* from) { to[column * to_column] = from[column * from_column]; });
+    }
+  } else if (to_column == 1 && from_column == 1 && columns * size > 256) {
+    each_row([&](T* to, const T* from) { std::memcpy(to, from, columns * size); });
+  } else if (to_column == 1 && from_column == 1 && columns * size >= 16) {
+    each_row([&](T* to, const T* from) {  // the last piece may overlap the one before
+      constexpr std::int64_t piece = 16 / size;
+      for (std::int64_t i = 0; i + piece < columns; i += piece) std::memcpy(to + i, from + i, 16);
+      std::memcpy(to + columns - piece, from + columns - piece, 16);
+    });
+  } else if (to_column == 1 && from_column == 0) {
+    each_row([&](T* __restrict to, const T* from) {
+      const T value = *from;
+      for (std::int64_t i = 0; i < columns; ++i) to[i] = value;
+    });
+  } else if (to_column == 1 && from_column == -1) {
+    each_row([&](T* __restrict to, const T* __restrict from) {
+      for (std::int64_t i = 0; i < columns; ++i) to[i] = from[-i];
+    });
+  } else {
+    each_row([&](T* __restrict to, const T* __restrict from) {
+      for (std::int64_t i = 0; i < columns; ++i) to[i * to_column] = from[i * from_column];
+    });
+  }
+}
+
 }  // namespace
 
 const CopyKernels& copy_kernels() {
-  static constexpr CopyKernels table = {transpose<float>, transpose<double>};
+  static constexpr CopyKernels table = {
+      {copy_plane<std::uint8_t>, copy_plane<std::uint16_t>, copy_plane<float>, copy_plane<double>,
+       copy_plane<Bytes16>},
+      transpose<float>,
+      transpose<double>};
   return table;
 }
 

@@ -1,0 +1,128 @@
+#include "core/parallel.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "core/check.hpp"
+#include "xtape/runtime.hpp"
+
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+namespace xtape {
+namespace detail {
+namespace {
+
+constexpr int most_threads = 1024;
+
+// OpenMP's threads do not survive a fork, and a child that waited for them would hang.
+std::atomic<bool> forked{false};
+__attribute__((constructor)) void notice_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+}
+
+int default_thread_count() {
+  if (const char* setting = std::getenv("XTAPE_NUM_THREADS")) {
+    const long count = std::strtol(setting, nullptr, 10);
+    if (count >= 1) return static_cast<int>(std::min<long>(count, most_threads));
+  }
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+std::atomic<int>& thread_count() {
+  static std::atomic<int> count{default_thread_count()};
+  return count;
+}
+
+#ifdef _OPENMP
+
+// Rounding and flushing to zero. Workers take the caller's, or bits would depend on the thread.
+class FloatMode {
+ public:
+#ifdef __SSE2__
+  void apply() const { _mm_setcsr(mode_); }
+
+ private:
+  unsigned mode_ = _mm_getcsr();
+#else
+  FloatMode() { std::fegetenv(&mode_); }
+  void apply() const { std::fesetenv(&mode_); }
+
+ private:
+  std::fenv_t mode_;
+#endif
+};
+
+// One op at a time has the workers, so that a program's own threads do not each start a team.
+std::atomic<bool> workers_taken{false};
+
+void run_on_workers(std::int64_t count, int parts, RangeBody body) {
+  const FloatMode callers_mode;
+  std::mutex mutex;
+  std::exception_ptr failure;
+  int failed_part = parts;
+  // A static schedule gives a thread the same part of each op, which its cache may still hold.
+#pragma omp parallel for num_threads(parts) schedule(static)
+  for (int part = 0; part < parts; ++part) {
+    const auto edge = [&](std::int64_t k) {
+      return count / parts * k + std::min(k, count % parts);
+    };
+    const FloatMode own_mode;
+    callers_mode.apply();
+    try {
+      body(edge(part), edge(part + 1));
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      if (part < failed_part) {  // the error that one thread would have met
+        failed_part = part;
+        failure = std::current_exception();
+      }
+    }
+    own_mode.apply();
+  }
+  workers_taken.store(false, std::memory_order_release);
+  if (failure) std::rethrow_exception(failure);
+}
+
+#endif
+
+}  // namespace
+
+void split_among_threads(std::int64_t count, [[maybe_unused]] double nanoseconds, RangeBody body) {
+#ifdef _OPENMP
+  const auto parts =
+      static_cast<int>(std::min({static_cast<double>(num_threads()), static_cast<double>(count),
+                                 2 * nanoseconds / least_parallel_nanoseconds}));
+  if (parts > 1 && !workers_taken.exchange(true, std::memory_order_acquire)) {
+    return run_on_workers(count, parts, body);
+  }
+#endif
+  body(0, count);
+}
+
+}  // namespace detail
+
+void set_num_threads(int count) {
+  if (count < 1 || count > detail::most_threads) {
+    detail::fail<ValueError>("set_num_threads", "expected 1 to ", detail::most_threads, ", got ",
+                             count);
+  }
+  detail::thread_count() = count;
+}
+
+int num_threads() { return detail::forked ? 1 : detail::thread_count().load(); }
+
+}  // namespace xtape

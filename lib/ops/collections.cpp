@@ -1,0 +1,46 @@
+#include <map>
+#include <unordered_map>
+
+#include "autodiff/replay.hpp"
+#include "core/check.hpp"
+#include "core/per_thread.hpp"
+#include "core/scope.hpp"
+#include "xtape/names.hpp"
+
+namespace xtape {
+namespace {
+
+struct Collection {
+  std::vector<NamedTensor> members;
+  std::unordered_map<std::string, std::int64_t> repeats;  // of each name in use
+
+  std::string claim(const std::string& wanted) {
+    std::string name = wanted;
+    while (!repeats.emplace(name, 0).second) name = detail::text(wanted, '_', ++repeats[wanted]);
+    return name;
+  }
+};
+
+std::map<std::string, Collection>& collections() {
+  return detail::PerThread<std::map<std::string, Collection>>::get();
+}
+
+}  // namespace
+
+void add_to_collection(const std::string& collection, const Tensor& value,
+                       const std::string& name) {
+  detail::check_defined("add_to_collection", value);
+  if (detail::is_replaying()) return;
+  Collection& target = collections()[collection];
+  const std::string wanted = detail::scope_prefix() + (name.empty() ? "Tensor" : name);
+  target.members.push_back({target.claim(wanted), value});
+}
+
+std::vector<NamedTensor> get_collection(const std::string& collection) {
+  const auto found = collections().find(collection);
+  return found == collections().end() ? std::vector<NamedTensor>() : found->second.members;
+}
+
+void clear_collection(const std::string& collection) { collections().erase(collection); }
+
+}  // namespace xtape
