@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "xtape/tensor.hpp"
 
@@ -34,7 +33,7 @@ class XTAPE_API Batches {
   BatchOptions options_;
   std::int64_t per_epoch_ = 0;
   std::int64_t ordered_epoch_ = -1;
-  std::vector<std::int64_t> order_;
+  Tensor order_;
 };
 
 }  // namespace xtape::nn

@@ -1,0 +1,97 @@
+#include "optim/update_rule.hpp"
+
+#include <algorithm>
+
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
+
+#include "autodiff/variable_slot.hpp"
+#include "core/parallel.hpp"
+#include "core/storage.hpp"
+
+namespace xtape::detail {
+namespace {
+
+using kernels::UpdateArrays;
+using kernels::UpdateFactors;
+using kernels::UpdateKernel;
+
+// The moments of an idle weight decay through the subnormals, on which x86 is many times slower.
+// The mode is set around the kernel alone, since a thread that started meanwhile would inherit it.
+void run_without_subnormals(UpdateKernel kernel, const UpdateArrays& arrays, std::int64_t count,
+                            const UpdateFactors& factors) {
+#ifdef __SSE2__
+  constexpr unsigned flush_results = 0x8000, flush_inputs = 0x40;
+  const unsigned mode = _mm_getcsr();
+  _mm_setcsr(mode | flush_results | flush_inputs);
+  kernel(arrays, count, factors);
+  _mm_setcsr(mode);
+#else
+  kernel(arrays, count, factors);
+#endif
+}
+
+// The arrays from element `first` on. `dtype` is real.
+UpdateArrays starting_at(UpdateArrays arrays, std::int64_t first, DType dtype) {
+  const std::size_t bytes = first * dtype_size(dtype);
+  arrays.to = static_cast<char*>(arrays.to) + bytes;
+  arrays.from = static_cast<const char*>(arrays.from) + bytes;
+  arrays.gradient = static_cast<const char*>(arrays.gradient) + bytes;
+  for (void*& moment : arrays.moments) {
+    if (moment != nullptr) moment = static_cast<char*>(moment) + (is_half(dtype) ? 2 : 1) * bytes;
+  }
+  return arrays;
+}
+
+// Widens a piece at a time, so that the float32 copies never leave the cache.
+void run_on_halves(UpdateKernel kernel, const UpdateArrays& arrays, std::int64_t count,
+                   const UpdateFactors& factors, DType dtype) {
+  constexpr std::int64_t piece_size = 1024;
+  float values[piece_size], gradient[piece_size];
+  for (std::int64_t first = 0; first < count; first += piece_size) {
+    const std::int64_t size = std::min(piece_size, count - first);
+    const UpdateArrays narrow = starting_at(arrays, first, dtype);
+    convert(values, float32, narrow.from, dtype, size);
+    convert(gradient, float32, narrow.gradient, dtype, size);
+    UpdateArrays wide = narrow;
+    wide.from = wide.to = values;
+    wide.gradient = gradient;
+    run_without_subnormals(kernel, wide, size, factors);
+    convert(narrow.to, dtype, values, float32, size);
+  }
+}
+
+}  // namespace
+
+void apply_update(const kernels::UpdateKernelPair& kernel, const UpdateFactors& factors,
+                  const Variable& variable, const Tensor& gradient, Moments& moments) {
+  const Node& given = node(gradient);
+  const Tensor repacked = given.contiguous ? Tensor() : packed(gradient);
+  UpdateArrays arrays = {nullptr, nullptr, data_of(given.contiguous ? gradient : repacked), {}};
+  for (std::size_t kind = 0; kind < moments.size(); ++kind) {
+    Tensor& moment = moments[kind];
+    if (!moment.defined()) continue;
+    if (!is_exclusive(moment)) moment = copy_of(moment);  // a `state()` still holds it
+    arrays.moments[kind] = mutable_data(moment);
+  }
+
+  const DType dtype = real_dtype(given.dtype);
+  const std::int64_t count = is_complex(given.dtype) ? 2 * given.size : given.size;
+  constexpr std::int64_t block = 64;  // so that threads share no cache line
+  const double nanoseconds_a_block = dtype == float32 ? 20 : 60;
+  update_variable(variable, [&](void* to, const void* from) {
+    arrays.to = to;
+    arrays.from = from;
+    const auto update_blocks = [&](std::int64_t begin, std::int64_t end) {
+      const UpdateArrays part = starting_at(arrays, begin * block, dtype);
+      const std::int64_t size = std::min(end * block, count) - begin * block;
+      if (is_half(dtype)) return run_on_halves(kernel.for_float, part, size, factors, dtype);
+      run_without_subnormals(dtype == float32 ? kernel.for_float : kernel.for_double, part, size,
+                             factors);
+    };
+    parallel_for((count + block - 1) / block, nanoseconds_a_block, update_blocks);
+  });
+}
+
+}  // namespace xtape::detail
