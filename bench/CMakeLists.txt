@@ -1,1 +1,2 @@
+find_package(benchmark REQUIRED)
 xtape_add_subfolders()

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "common/task.hpp"
+#include "xtape/tensor.hpp"
+
+namespace bench {
+
+using Op = xtape::Tensor (*)(const xtape::Tensors& inputs);
+using Step = std::function<xtape::Tensor()>;
+
+/// The op of that name, or null.
+Op find_op(const std::string& name);
+
+/// A program that keeps nothing between calls, or null.
+Op find_formula(const std::string& name);
+
+/// An Adam step of the named network. The inputs are a batch, its targets and the weights.
+Step adam_step(const std::string& network, const xtape::Tensors& inputs);
+
+}  // namespace bench
