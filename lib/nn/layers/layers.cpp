@@ -1,0 +1,157 @@
+// The layers that treat each example, or each position, alike.
+#include "xtape/nn/layers.hpp"
+
+#include <utility>
+
+#include "nn/layers/initial_value.hpp"
+#include "optim/settings.hpp"
+#include "xtape/array.hpp"
+#include "xtape/creation.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/matmul.hpp"
+#include "xtape/nn/convolution.hpp"
+#include "xtape/nn/dense.hpp"
+#include "xtape/nn/dropout.hpp"
+#include "xtape/nn/normalization.hpp"
+#include "xtape/nn/pooling.hpp"
+#include "xtape/reduction.hpp"
+#include "xtape/tape.hpp"
+
+namespace xtape::nn {
+
+using namespace detail;
+
+namespace {
+
+Tensor initial_filters(std::int64_t channels, std::int64_t filters, Size2D window,
+                       const Conv2DOptions& options) {
+  const std::int64_t groups = at_least(1, "Conv2D", "groups", options.groups);
+  if (channels % groups != 0 || filters % groups != 0) {
+    fail<ValueError>("Conv2D", "groups must divide the channels and the filters, got ", groups,
+                     " for ", channels, " and ", filters);
+  }
+  const Shape shape = {at_least(1, "Conv2D", "the window's height", window.height),
+                       at_least(1, "Conv2D", "the window's width", window.width), channels / groups,
+                       filters};
+  return initial_value("Conv2D", options.initializer, shape, options.dtype);
+}
+
+DType statistics_dtype(DType dtype) {
+  check_dtype("BatchNorm", dtype, floats);
+  return is_half(dtype) ? float32 : dtype;
+}
+
+Tensor as(DType dtype, const Tensor& x) { return x.dtype() == dtype ? x : cast(x, dtype); }
+
+}  // namespace
+
+Dense::Dense(std::int64_t inputs, std::int64_t outputs, const DenseOptions& options)
+    : Module("Dense"),
+      kernel_(add_parameter("kernel", initial_value("Dense", options.initializer, {inputs, outputs},
+                                                    options.dtype))) {
+  if (options.use_bias) bias_ = add_parameter("bias", zeros({outputs}, options.dtype));
+}
+
+Tensor Dense::operator()(const Tensor& x) const {
+  return bias_ ? dense(x, kernel_, *bias_) : matmul(x, kernel_);
+}
+
+Conv2D::Conv2D(std::int64_t channels, std::int64_t filters, Size2D window, Conv2DOptions options)
+    : Module("Conv2D"),
+      options_(std::move(options)),
+      kernel_(add_parameter("kernel", initial_filters(channels, filters, window, options_))) {
+  if (options_.use_bias) bias_ = add_parameter("bias", zeros({filters}, options_.dtype));
+}
+
+Tensor Conv2D::operator()(const Tensor& x) const {
+  Tensor y =
+      conv2d(x, kernel_, {options_.strides, options_.padding, options_.dilations, options_.groups});
+  if (bias_) y += *bias_;
+  return y;
+}
+
+MaxPool2D::MaxPool2D(Size2D window, std::optional<Size2D> strides, Padding padding)
+    : Module("MaxPool2D"), window_(window), strides_(strides.value_or(window)), padding_(padding) {}
+
+Tensor MaxPool2D::operator()(const Tensor& x) const {
+  return max_pool2d(x, window_, strides_, padding_);
+}
+
+Tensor flatten(const Tensor& x) {
+  check_defined("flatten", x);
+  const Shape& shape = x.shape();
+  if (shape.empty()) fail<ShapeError>("flatten", "expected a batch, got a scalar");
+  return reshape(x, {shape[0], checked_size("flatten", subshape(shape, 1, shape.size()))});
+}
+
+Embedding::Embedding(std::int64_t count, std::int64_t width, const EmbeddingOptions& options)
+    : Module("Embedding"),
+      embeddings_(add_parameter("embeddings", initial_value("Embedding", options.initializer,
+                                                            {count, width}, options.dtype))) {}
+
+Tensor Embedding::operator()(const Tensor& ids) const { return gather(embeddings_, ids); }
+
+LayerNorm::LayerNorm(std::int64_t width, LayerNormOptions options)
+    : Module("LayerNorm"),
+      epsilon_(not_negative("LayerNorm", "epsilon", options.epsilon)),
+      scale_(add_parameter("scale", ones({width}, options.dtype))),
+      offset_(add_parameter("offset", zeros({width}, options.dtype))) {}
+
+Tensor LayerNorm::operator()(const Tensor& x) const {
+  return layer_norm(x, scale_, offset_, epsilon_);
+}
+
+BatchNorm::BatchNorm(std::int64_t channels, BatchNormOptions options)
+    : Module("BatchNorm"),
+      options_(options),
+      scale_(add_parameter("scale", ones({channels}, options.dtype))),
+      offset_(add_parameter("offset", zeros({channels}, options.dtype))),
+      running_mean_(add_buffer("running_mean", zeros({channels}, statistics_dtype(options.dtype)))),
+      running_variance_(add_buffer("running_variance", ones({channels}, running_mean_.dtype()))) {
+  not_negative("BatchNorm", "epsilon", options.epsilon);
+  if (not_negative("BatchNorm", "momentum", options.momentum) > 1) {
+    fail<ValueError>("BatchNorm", "momentum must be at most 1, got ", options.momentum);
+  }
+}
+
+Tensor BatchNorm::operator()(const Tensor& x) const {
+  check_defined("BatchNorm", x);
+  if (x.rank() < 2 || x.shape().back() != scale_.size()) {
+    fail<ShapeError>("BatchNorm", "expected [batch, ..., ", scale_.size(), "], got ", x.shape());
+  }
+  if (x.dtype() != options_.dtype) {
+    throw_mixed_dtypes("BatchNorm", x.dtype(), options_.dtype, "x and the layer");
+  }
+  const DType wide = running_mean_.dtype();
+  const auto normalized = [&](const Tensor& centered, const Tensor& variance) {
+    const Tensor gain = as(wide, scale_) * rsqrt(variance + options_.epsilon);
+    return as(x.dtype(), centered * gain + as(wide, offset_));
+  };
+  const Tensor values = as(wide, x);
+  if (!training()) return normalized(values - running_mean_, running_variance_);
+
+  Axes examples;
+  for (int axis = 0; axis + 1 < x.rank(); ++axis) examples.push_back(axis);
+  const auto count = static_cast<double>(product(x.shape(), 0, examples.size()));
+  if (count < 2) {
+    fail<ValueError>("BatchNorm", "training needs two values of each channel, got ", x.shape());
+  }
+  const Tensor mean = reduce_mean(values, examples);
+  const Tensor centered = values - mean;
+  const Tensor variance = reduce_mean(square(centered), examples);
+  Tensor y = normalized(centered, variance);
+
+  const NoGrad unrecorded;
+  running_mean_.assign_add((mean - running_mean_) * options_.momentum);
+  const Tensor unbiased = variance * (count / (count - 1));
+  running_variance_.assign_add((unbiased - running_variance_) * options_.momentum);
+  return y;
+}
+
+Dropout::Dropout(double rate) : Module("Dropout"), rate_(below_one("Dropout", "rate", rate)) {}
+
+Tensor Dropout::operator()(const Tensor& x) const {
+  return training() && rate_ > 0 ? dropout(x, rate_) : x;
+}
+
+}  // namespace xtape::nn

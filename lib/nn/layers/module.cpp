@@ -1,0 +1,258 @@
+#include "xtape/nn/module.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+#include <unordered_set>
+
+#include "autodiff/variable_slot.hpp"
+#include "core/check.hpp"
+#include "optim/misfits.hpp"
+#include "xtape/names.hpp"
+#include "xtape/tape.hpp"
+
+namespace xtape::detail {
+
+struct ModuleTree {
+  // A variable, or else a module.
+  struct Member {
+    std::string name;
+    std::optional<Variable> variable;
+    bool is_buffer;
+    std::shared_ptr<ModuleTree> module;
+  };
+
+  std::string kind;
+  bool training = true;
+  std::vector<Member> members;
+};
+
+namespace {
+
+using Member = ModuleTree::Member;
+
+// A member at any depth.
+struct Found {
+  std::string path;
+  const Member* member;
+
+  const Variable& variable() const { return *member->variable; }
+  bool is_parameter() const { return member->variable && !member->is_buffer; }
+};
+
+void walk(const ModuleTree& tree, const std::string& prefix, std::unordered_set<const void*>& seen,
+          std::vector<Found>& found) {
+  for (const Member& member : tree.members) {
+    const void* identity = member.module.get();
+    if (member.variable) identity = &VariableAccess::slot(*member.variable);
+    if (!seen.insert(identity).second) continue;
+    found.push_back({prefix + member.name, &member});
+    if (member.module) walk(*member.module, prefix + member.name + '/', seen, found);
+  }
+}
+
+// Everything within `tree`, once each, in the order in which it was added.
+std::vector<Found> members_within(const ModuleTree& tree) {
+  std::unordered_set<const void*> seen;
+  std::vector<Found> found;
+  walk(tree, "", seen, found);
+  return found;
+}
+
+std::vector<Found> variables_within(const ModuleTree& tree) {
+  std::vector<Found> found = members_within(tree);
+  const auto is_module = [](const Found& one) { return !one.member->variable; };
+  found.erase(std::remove_if(found.begin(), found.end(), is_module), found.end());
+  return found;
+}
+
+void check_new_name(const char* function, const ModuleTree& tree, const std::string& name) {
+  if (name.empty() || name.find('/') != std::string::npos) {
+    fail<ValueError>(function, "a name must not be empty or hold '/', got \"", name, '"');
+  }
+  for (const Member& member : tree.members) {
+    if (member.name == name) fail<ValueError>(function, tree.kind, " already has \"", name, '"');
+  }
+}
+
+Variable add_variable(const char* function, ModuleTree& tree, const std::string& name,
+                      const Tensor& initial, bool is_buffer) {
+  check_new_name(function, tree, name);
+  check_defined(function, initial);
+  if (!is_buffer) check_dtype(function, initial.dtype(), inexact);
+  const Variable variable(initial, {name, !is_buffer});
+  tree.members.push_back({name, variable, is_buffer, nullptr});
+  return variable;
+}
+
+std::string with_commas(std::int64_t count) {
+  std::string digits = text(count);
+  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, 1, ',');
+  return digits;
+}
+
+using Row = std::array<std::string, 4>;
+
+// A module's name and kind, and the variables that it holds itself.
+Row describe(const std::string& path, const ModuleTree& tree) {
+  std::string shapes;
+  std::int64_t parameters = 0;
+  for (const Member& member : tree.members) {
+    if (!member.variable) continue;
+    const char* note = member.is_buffer ? " buffer" : member.variable->trainable() ? "" : " frozen";
+    shapes += text(shapes.empty() ? "" : ", ", member.name, ' ', member.variable->shape(), note);
+    if (!member.is_buffer) parameters += member.variable->size();
+  }
+  return {path, tree.kind, shapes, parameters == 0 ? "" : with_commas(parameters)};
+}
+
+// Lines up the columns, the last one on the right.
+std::string tabulate(const std::vector<Row>& rows) {
+  std::array<std::size_t, std::tuple_size_v<Row>> widths{};
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string table;
+  for (const Row& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - row[i].size(), ' ');
+      table += i + 1 < row.size() ? text(row[i], gap, "  ") : gap + row[i];
+    }
+    table.erase(table.find_last_not_of(' ') + 1);
+    table += '\n';
+  }
+  return table;
+}
+
+}  // namespace
+}  // namespace xtape::detail
+
+namespace xtape::nn {
+
+using namespace detail;
+
+Module::Module(const std::string& kind) : tree_(std::make_shared<ModuleTree>()) {
+  tree_->kind = kind;
+}
+
+Module::Module() : Module("Module") {}
+
+const std::string& Module::kind() const { return tree_->kind; }
+
+Variables Module::variables() const {
+  Variables variables;
+  for (const Found& found : variables_within(*tree_)) variables.push_back(found.variable());
+  return variables;
+}
+
+Variables Module::trainable_variables() const {
+  Variables variables;
+  for (const Found& found : members_within(*tree_)) {
+    if (found.is_parameter() && found.variable().trainable()) variables.push_back(found.variable());
+  }
+  return variables;
+}
+
+Variable Module::variable(const std::string& path) const {
+  std::string paths;
+  for (const Found& found : variables_within(*tree_)) {
+    if (found.path == path) return found.variable();
+    paths += text(paths.empty() ? "" : ", ", found.path);
+  }
+  fail<ValueError>("variable", kind(), " has no \"", path, "\"; it has ",
+                   paths.empty() ? "none" : paths);
+}
+
+std::int64_t Module::parameter_count() const {
+  std::int64_t count = 0;
+  for (const Found& found : members_within(*tree_)) {
+    if (found.is_parameter()) count += found.variable().size();
+  }
+  return count;
+}
+
+TensorMap Module::state() const {
+  const NoGrad unrecorded;
+  TensorMap state;
+  for (const Found& found : variables_within(*tree_)) state[found.path] = found.variable().value();
+  return state;
+}
+
+void Module::load_state(const TensorMap& state) {
+  check_state_fits(kind(), this->state(), state);
+  for (const Found& found : variables_within(*tree_)) {
+    Variable(found.variable()).assign(state.at(found.path));
+  }
+}
+
+bool Module::training() const { return tree_->training; }
+
+void Module::set_training(bool training) {
+  tree_->training = training;
+  for (const Found& found : members_within(*tree_)) {
+    if (found.member->module) found.member->module->training = training;
+  }
+}
+
+void Module::set_trainable(bool trainable) {
+  for (const Found& found : members_within(*tree_)) {
+    if (found.is_parameter()) Variable(found.variable()).set_trainable(trainable);
+  }
+}
+
+std::string Module::summarize() const {
+  std::vector<Row> rows = {{"name", "layer", "variables", "parameters"}, describe("", *tree_)};
+  for (const Found& found : members_within(*tree_)) {
+    if (found.member->module) rows.push_back(describe(found.path, *found.member->module));
+  }
+  std::int64_t trainable = 0;
+  for (const Variable& variable : trainable_variables()) trainable += variable.size();
+  return text(tabulate(rows), with_commas(parameter_count()), " parameters, ",
+              with_commas(trainable), " trainable");
+}
+
+Variable Module::add_parameter(const std::string& name, const Tensor& initial) {
+  return add_variable("add_parameter", *tree_, name, initial, false);
+}
+
+Variable Module::add_buffer(const std::string& name, const Tensor& initial) {
+  return add_variable("add_buffer", *tree_, name, initial, true);
+}
+
+void Module::adopt(const std::string& name, const Module& child) {
+  check_new_name("add_module", *tree_, name);
+  const std::vector<Found> within = members_within(*child.tree_);
+  const auto is_this = [&](const Found& found) { return found.member->module == tree_; };
+  if (child.tree_ == tree_ || std::any_of(within.begin(), within.end(), is_this)) {
+    fail<ValueError>("add_module", kind(), " would hold itself through \"", name, '"');
+  }
+  tree_->members.push_back({name, none, false, child.tree_});
+}
+
+std::ostream& operator<<(std::ostream& stream, const Module& module) {
+  return stream << module.summarize();
+}
+
+Sequential::Sequential(std::initializer_list<Stage> stages)
+    : Sequential(std::vector<Stage>(stages)) {}
+
+Sequential::Sequential(std::vector<Stage> stages)
+    : Module("Sequential"), stages_(std::move(stages)) {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    Stage& stage = stages_[i];
+    if (!stage.function_) fail<ValueError>("Sequential", "stage ", i, " is an empty function");
+    if (stage.module_) stage.scope_ = text(add_module(text(i), *stage.module_).kind(), '_', i);
+  }
+}
+
+Tensor Sequential::operator()(const Tensor& x) const {
+  Tensor result = x;
+  for (const Stage& stage : stages_) {
+    std::optional<NameScope> scope;
+    if (stage.module_) scope.emplace(stage.scope_);
+    result = stage.function_(result);
+  }
+  return result;
+}
+
+}  // namespace xtape::nn

@@ -1,0 +1,105 @@
+#include "xtape/summary.hpp"
+
+#include <map>
+
+#include "autodiff/replay.hpp"
+#include "core/check.hpp"
+#include "core/scope.hpp"
+#include "core/storage.hpp"
+#include "summary/encode.hpp"
+#include "summary/event_file.hpp"
+
+namespace xtape::summary {
+
+using namespace detail;
+
+namespace {
+
+// The encoded values that await `merge_all`, by tag.
+std::map<std::string, std::string>& pending() {
+  thread_local std::map<std::string, std::string> values;
+  return values;
+}
+
+std::string qualified(const char* function, const std::string& tag) {
+  if (tag.empty()) fail<ValueError>(function, "expected a tag, got an empty string");
+  return scope_prefix() + tag;
+}
+
+void log(const char* function, const std::string& tag, decltype(encode_scalar) encode,
+         const Tensor& value) {
+  if (is_replaying()) return;
+  const std::string name = qualified(function, tag);
+  pending().insert_or_assign(name, encode(function, name, value));
+}
+
+void write(EventFile& file, const char* function, const std::string& tag,
+           decltype(encode_scalar) encode, const Operand& operand, std::int64_t step) {
+  Tensor value;
+  if (const Scalar* number = operand.number()) {
+    value = scalar_tensor(function, *number, number->dtype());
+  } else {
+    const NoGrad unrecorded;
+    value = operand.variable() != nullptr ? operand.variable()->value() : *operand.tensor();
+  }
+  if (is_replaying()) return;
+  file.write(function, EventFile::Content::summary,
+             encode(function, qualified(function, tag), value), step);
+}
+
+}  // namespace
+
+void scalar(const std::string& tag, const Tensor& value) {
+  log("scalar", tag, encode_scalar, value);
+}
+
+void histogram(const std::string& tag, const Tensor& values) {
+  log("histogram", tag, encode_histogram, values);
+}
+
+Summary merge_all() {
+  Summary merged;
+  if (is_replaying()) return merged;
+  for (const auto& entry : pending()) merged.encoded_ += entry.second;
+  pending().clear();
+  return merged;
+}
+
+Writer::Writer(const std::string& logdir) : file_(std::make_unique<EventFile>(logdir)) {}
+Writer::Writer(Writer&& other) noexcept = default;
+Writer& Writer::operator=(Writer&& other) noexcept = default;
+Writer::~Writer() = default;
+
+void Writer::add_summary(const Summary& summary, std::int64_t step) {
+  if (is_replaying() || summary.empty()) return;
+  file_->write("add_summary", EventFile::Content::summary, summary.encoded_, step);
+}
+
+void Writer::add_scalar(const std::string& tag, const Operand& value, std::int64_t step) {
+  write(*file_, "add_scalar", tag, encode_scalar, value, step);
+}
+
+void Writer::add_histogram(const std::string& tag, const Operand& values, std::int64_t step) {
+  write(*file_, "add_histogram", tag, encode_histogram, values, step);
+}
+
+void Writer::add_image(const std::string& tag, const Operand& image, std::int64_t step) {
+  write(*file_, "add_image", tag, encode_image, image, step);
+}
+
+void Writer::add_text(const std::string& tag, const std::string& text, std::int64_t step) {
+  if (is_replaying()) return;
+  file_->write("add_text", EventFile::Content::summary,
+               encode_text(qualified("add_text", tag), text), step);
+}
+
+void Writer::add_graph(const GradientTape& tape) {
+  if (is_replaying()) return;
+  file_->write("add_graph", EventFile::Content::graph, encode_graph("add_graph", tape), 0);
+}
+
+void Writer::flush() { file_->sync(); }
+
+const std::string& Writer::path() const { return file_->path(); }
+
+}  // namespace xtape::summary
