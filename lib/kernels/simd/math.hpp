@@ -1,0 +1,158 @@
+// Exponentials, logarithms and their kin on float and double batches: `math::exp(x)`.
+//
+// Each is within 4 ulp with or without FMA, has C's special cases, may flush a subnormal result to
+// 0, and gives a lane the same bits whatever its neighbours hold.
+#pragma once
+
+#include "kernels/simd/floats.hpp"
+
+namespace xtape::kernels::XTAPE_ISA::math {
+
+/// log(2) in two parts. The first is short enough to be multiplied by any exponent exactly.
+template <class T>
+inline constexpr T ln2_high = by_type<T>(0x1.62e4p-1, 0x1.62e42fefa38p-1);
+template <class T>
+inline constexpr T ln2_low = by_type<T>(0x1.7f7d1cp-20, 0x1.ef35793c7673p-45);
+
+/// The range in which exp is finite and normal.
+template <class T>
+inline constexpr T least_exp_argument = by_type<T>(-0x1.5d589ep6, -0x1.6232bdd7abcd2p9);
+template <class T>
+inline constexpr T greatest_exp_argument = by_type<T>(0x1.62e42ep6, 0x1.62e42fefa39efp9);
+
+/// x as n log(2) + r, for a whole n and |r| <= log(2) / 2.
+template <class T>
+struct Octave {
+  XTAPE_INLINE explicit Octave(Batch<T> x, int offset = exponent_bias<T>) {
+    const Batch<T> shift = rounder<T> + static_cast<T>(offset);
+    const Batch<T> shifted = mul_add(x, static_cast<T>(1.4426950408889634), shift);
+    n = shifted - shift;
+    r_high = mul_add(n, -ln2_high<T>, x);
+    r = mul_add(n, -ln2_low<T>, r_high);
+    exponent = bits_of(shifted) << fraction_bits<T>;
+  }
+
+  /// 2^n, with the default offset.
+  XTAPE_INLINE Batch<T> scale() const { return bit_cast<T>(exponent); }
+  XTAPE_INLINE Batch<T> expm1_r() const {
+    return mul_add(polynomial(r, coefficients::exp), r * r, r);
+  }
+  XTAPE_INLINE Batch<T> exp_r() const {
+    return mul_add(mul_add(polynomial(r, coefficients::exp), r, 1), r, 1);
+  }
+
+  Batch<T> n, r;
+  Batch<T> r_high;          // exactly r + n * ln2_low
+  Batch<Word<T>> exponent;  // n + offset, in the exponent's bits
+};
+
+/// exp(x) for x <= 88 or NaN, as in softmax. It is a little quicker than `exp`.
+template <class T>
+XTAPE_INLINE Batch<T> exp_nonpositive(Batch<T> x) {
+  const Octave<T> octave(x);
+  return clear(x < least_exp_argument<T>, octave.exp_r() * octave.scale());
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> exp(Batch<T> x) {
+  // Adding to the exponent reaches the top octave, where 2^n itself would overflow.
+  const Octave<T> octave(x, 0);
+  const Batch<T> y = bit_cast<T>(bits_of(octave.exp_r()) + octave.exponent);
+  return pick(x <= greatest_exp_argument<T>, keep(x >= least_exp_argument<T>, y), x + infinity<T>);
+}
+
+/// exp(x) - 1 for |x| <= 87 or NaN. A zero comes out positive.
+template <class T>
+XTAPE_INLINE Batch<T> expm1_moderate(Batch<T> x) {
+  const Octave<T> octave(x);
+  return mul_add(octave.expm1_r(), octave.scale(), octave.scale() - 1);
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> expm1(Batch<T> x) {
+  const Octave<T> octave(at_most(at_least(x, -40), by_type<T>(89, 710)), exponent_bias<T> - 1);
+  const Batch<T> half = mul_add(octave.expm1_r(), octave.scale(), octave.scale() - T{0.5});
+  return pick(math::abs(x) < T{0x1p-60}, x, half + half);
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> sigmoid(Batch<T> x) {
+  return 1 / (1 + math::exp(-x));
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> tanh(Batch<T> x) {
+  const Batch<T> size = at_most(math::abs(x), 20);
+  const Batch<T> e = expm1_moderate(size + size);
+  return (e / (e + 2)) | sign_bit(x);
+}
+
+/// A positive normal x as 2^exponent (1 + f), where 1 + f is within a factor sqrt(2) of 1.
+template <class T>
+struct Binade {
+  XTAPE_INLINE explicit Binade(Batch<T> x) {
+    const auto root_half = bits_of(Batch<T>(static_cast<T>(0.7071067811865476)));
+    const auto moved = bits_of(x) + (bits_of(Batch<T>(1)) - root_half);
+    const Batch<Word<T>> fraction = (Word<T>{1} << fraction_bits<T>)-1;
+    exponent = (bit_cast<T>(moved >> fraction_bits<T>) | Batch<T>(all_whole<T>)) -
+               (all_whole<T> + exponent_bias<T>);
+    f = bit_cast<T>((moved & fraction) + root_half) - 1;
+  }
+
+  /// log(x) + tail, for a tail of about an ulp. It uses log(1 + f) = 2 atanh(f / (2 + f)).
+  XTAPE_INLINE Batch<T> log(Batch<T> tail) const {
+    const Batch<T> s = f / (f + 2);
+    const Batch<T> square = s * s;
+    const Batch<T> bend = mul_add(polynomial(square, coefficients::atanh), square + square, -f);
+    const Batch<T> small = mul_add(s, bend, mul_add(exponent, ln2_low<T>, tail));
+    return mul_add(exponent, ln2_high<T>, f + small);
+  }
+
+  Batch<T> exponent, f;
+};
+
+template <class T>
+__attribute__((noinline, flatten)) Batch<T> log_of_any(Batch<T> x, Batch<T> tail) {
+  const Mask<T> subnormal = x < least_normal<T>;
+  Binade<T> binade(pick(subnormal, x * all_whole<T>, x));
+  binade.exponent -= keep(subnormal, fraction_bits<T>);
+  const Batch<T> special = pick(x == 0, -infinity<T>, pick(x < 0, not_a_number<T>, x));
+  return pick((x > 0) & (x < infinity<T>), binade.log(tail), special);
+}
+
+/// log(x) + tail, for a tail of about an ulp.
+template <class T>
+XTAPE_INLINE Batch<T> log_plus(Batch<T> x, Like<T> tail) {
+  const Mask<T> usual = (x >= least_normal<T>)&(x < infinity<T>);
+  if (__builtin_expect(xsimd::all(usual), 1)) return Binade<T>(x).log(tail);
+  return log_of_any(x, tail);
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> log(Batch<T> x) {
+  return log_plus(x, 0);
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> log1p(Batch<T> x) {
+  const Batch<T> sum = x + 1;
+  return log_plus(sum, (x - (sum - 1)) / sum) | sign_bit(x);
+}
+
+/// From here up, erf rounds to 1.
+template <class T>
+inline constexpr T erf_saturation = by_type<T>(4, 6);
+
+/// log(erfc(x)) for x in [0, erf_saturation], as closely as 1 - erfc(x) needs it.
+template <class T>
+XTAPE_INLINE Batch<T> log_erfc(Batch<T> x) {
+  return -mul_add(polynomial(x, coefficients::erf), x, x);
+}
+
+template <class T>
+XTAPE_INLINE Batch<T> erf(Batch<T> x) {
+  const Batch<T> size = at_most(math::abs(x), erf_saturation<T>);
+  return math::abs(expm1_moderate(log_erfc(size))) | sign_bit(x);
+}
+
+}  // namespace xtape::kernels::XTAPE_ISA::math
