@@ -99,8 +99,8 @@ XTAPE_API Tensor eye(std::int64_t n, DType dtype = float32);
 /// 0, 1, 2, ... up to but without `limit`.
 XTAPE_API Tensor range(Scalar limit);
 
-/// `start`, `start + delta`, ... up to but without `limit`, in the widest of the three types. It is
-/// empty if `delta` leads away from `limit`.
+/// `start`, `start + delta`, ... up to but without `limit`, in the widest of the three types. A
+/// `delta` that is 0 or leads away from `limit` is a ValueError.
 XTAPE_API Tensor range(Scalar start, Scalar limit, Scalar delta = 1);
 
 /// `num` evenly spaced values from `start` to exactly `stop`. Integer bounds give float64.

@@ -1,7 +1,15 @@
+#include "ops/array/family.hpp"
+
 #include "ops/families.hpp"
 
 namespace xtape::detail {
 
-void list_array_ops(OpList& /*ops*/) {}
+void list_array_ops(OpList& ops) {
+  list_creation_ops(ops);
+  list_view_ops(ops);
+  list_slice_ops(ops);
+  list_join_ops(ops);
+  list_split_ops(ops);
+}
 
 }  // namespace xtape::detail

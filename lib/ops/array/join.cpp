@@ -1,0 +1,213 @@
+// Joining tensors.
+#include <algorithm>
+
+#include "autodiff/op.hpp"
+#include "autodiff/operands.hpp"
+#include "core/parallel.hpp"
+#include "ops/array/arguments.hpp"
+#include "ops/array/family.hpp"
+#include "ops/array/movement.hpp"
+#include "ops/array/slice.hpp"
+#include "xtape/array.hpp"
+
+namespace xtape {
+namespace detail {
+namespace {
+
+// Copies the inputs side by side into `out`, as `rows` rows each.
+void interleave(const Tensor& out, Inputs inputs, std::int64_t rows) {
+  const std::int64_t size = element_size(out);
+  const std::int64_t total = node(out).size * size;
+  const std::int64_t pitch = rows == 1 ? total : total / rows;
+  // A band of rows stays cached while each input adds its columns.
+  const std::int64_t band = rows == 1 ? 1 : std::max<std::int64_t>(16384 / pitch, 16);
+  const auto copy_rows = [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t first = begin; first < end; first += band) {
+      const std::int64_t last = std::min(first + band, end);
+      char* to = address(out);
+      for (const Tensor* input : inputs) {
+        const std::int64_t bytes =
+            (rows == 1 ? node(*input).size : node(*input).size / rows) * size;
+        if (bytes == 0) continue;
+        const char* from = address(*input);
+        with_size(bytes, [=](auto width) {
+          for (std::int64_t row = first; row < last; ++row) {
+            std::memcpy(to + row * pitch, from + row * bytes, width);
+          }
+        });
+        to += bytes;
+      }
+    }
+  };
+  parallel_for(rows, static_cast<double>(pitch) * nanoseconds_a_byte, copy_rows);
+}
+
+// Fills `out` with the inputs, one after another along `axis`, which they lack if `stacked`.
+void lay_along(const Tensor& out, Inputs inputs, std::size_t axis, bool stacked) {
+  if (node(out).size == 0) return;
+  const std::int64_t rows = product(node(out).shape, 0, axis);
+  const bool has_rows_to_share =
+      rows > 1 || static_cast<double>(node(out).size * element_size(out)) * nanoseconds_a_byte <
+                      least_parallel_nanoseconds * static_cast<double>(inputs.size());
+  const auto is_contiguous = [](const Tensor* x) { return node(*x).contiguous; };
+  if (has_rows_to_share && std::all_of(inputs.begin(), inputs.end(), is_contiguous)) {
+    return interleave(out, inputs, rows);
+  }
+  Region place = region_of(out);
+  const std::int64_t stride = place.strides[axis];
+  if (stacked) place.strides = without(place.strides, axis);
+  for (const Tensor* input : inputs) {
+    copy_region(out, place, *input, region_of(*input));
+    place.offset += stride * (stacked ? 1 : node(*input).shape[axis]);
+  }
+}
+
+// What Pack and Concat share. `join` takes pointers, so that no list need be built or counted.
+template <class Definition>
+struct Join : Op {
+  static constexpr auto calculus = Calculus::linear;
+  std::int64_t axis;
+
+  Tensor forward(const Tensors& values) const {
+    return with_pointers(values, [&](Inputs inputs) { return self().join(inputs); });
+  }
+  Attrs attributes() const { return {{"axis", axis}}; }
+
+  // `run`, without the vectors.
+  Tensor run_on(Inputs inputs) const {
+    if (inputs.empty()) fail<ValueError>(Definition::function, "expected at least 1 tensor, got 0");
+    for (const Tensor* input : inputs) check_defined(Definition::function, *input);
+    Tensor out = self().join(inputs);
+    if (thread_is_observed) record(Erased<Definition>::def, &self(), inputs, {&out, 1});
+    return out;
+  }
+  Tensor run_on(const Tensors& values) const {
+    return with_pointers(values, [&](Inputs inputs) { return run_on(inputs); });
+  }
+  Tensor run_on(std::initializer_list<Operand> values) const {
+    if (values.size() > short_list) return run_on(resolve_operands(Definition::function, values));
+    const Tensor* inputs[short_list];
+    const Operand* operands[short_list];
+    std::size_t count = 0;
+    bool all_tensors = true;
+    for (const Operand& value : values) {
+      operands[count] = &value;
+      inputs[count] = value.tensor();
+      all_tensors = inputs[count++] != nullptr && all_tensors;
+    }
+    if (all_tensors) return run_on(Inputs(inputs, count));
+    Tensor resolved[short_list];
+    resolve_operands(Definition::function, {operands, count}, resolved);
+    for (std::size_t i = 0; i < count; ++i) inputs[i] = &resolved[i];
+    return run_on(Inputs(inputs, count));
+  }
+
+ private:
+  static constexpr std::size_t short_list = 16;
+
+  const Definition& self() const { return static_cast<const Definition&>(*this); }
+
+  static Tensor with_pointers(const Tensors& values, FunctionRef<Tensor(Inputs)> f) {
+    const Tensor* few[short_list];
+    std::vector<const Tensor*> many(values.size() > short_list ? values.size() : 0);
+    const Tensor** pointers = many.empty() ? few : many.data();
+    for (std::size_t i = 0; i < values.size(); ++i) pointers[i] = &values[i];
+    return f({pointers, values.size()});
+  }
+};
+
+struct Pack : Join<Pack> {
+  static constexpr auto name = "Pack";
+  static constexpr auto function = "stack";
+
+  Tensor join(Inputs inputs) const {
+    const Tensor& first = *inputs[0];
+    const Shape& shape = node(first).shape;
+    for (const Tensor* input : inputs) {
+      check_same_dtype(function, first, *input, "all values");
+      if (node(*input).shape != shape) {
+        fail<ShapeError>(function, "all values must have the same shape, got ", shape, " and ",
+                         input->shape());
+      }
+    }
+    const auto at = static_cast<std::size_t>(normalize_axis(function, axis, first.rank() + 1));
+    const auto count = static_cast<std::int64_t>(inputs.size());
+    Tensor out = allocate(function, node(first).dtype, with_inserted(function, shape, at, count));
+    lay_along(out, inputs, at, true);
+    return out;
+  }
+  void backward(Backward& step) const {
+    const std::size_t at = axis_of(function, step.grad(), axis);
+    for (int i = 0; i < step.input_count(); ++i) {
+      if (step.needs(i)) step.give(i, at_position(step.grad(), at, i));
+    }
+  }
+  static Tensors call(const Call& call) {
+    return {Pack{{{}, call.integer("axis", 0)}}.run_on(call.inputs())};
+  }
+};
+
+struct Concat : Join<Concat> {
+  static constexpr auto name = "ConcatV2";
+  static constexpr auto function = "concat";
+
+  Tensor join(Inputs inputs) const {
+    const Tensor& first = *inputs[0];
+    const std::size_t at = axis_of(function, first, axis);
+    Shape shape = node(first).shape;
+    shape[at] = 0;
+    for (const Tensor* input : inputs) {
+      check_same_dtype(function, first, *input, "all values");
+      const Shape& own = node(*input).shape;
+      bool fits = own.size() == shape.size();
+      for (std::size_t i = 0; fits && i < own.size(); ++i) fits = i == at || own[i] == shape[i];
+      if (!fits) {
+        fail<ShapeError>(function, "shapes may differ on axis ", at, " only, got ", first.shape(),
+                         " and ", own);
+      }
+      if (__builtin_add_overflow(shape[at], own[at], &shape[at])) {
+        fail<ShapeError>(function, "the length of axis ", at, " overflows");
+      }
+    }
+    Tensor out = allocate(function, node(first).dtype, shape);
+    lay_along(out, inputs, at, false);
+    return out;
+  }
+  void backward(Backward& step) const {
+    const std::size_t at = axis_of(function, step.grad(), axis);
+    std::int64_t start = 0;
+    for (int i = 0; i < step.input_count(); ++i) {
+      const std::int64_t length = step.input_shape(i)[at];
+      if (step.needs(i)) step.give(i, narrow(step.grad(), at, start, length));
+      start += length;
+    }
+  }
+  static Tensors call(const Call& call) {
+    if (call.has("axis")) return {Concat{{{}, call.integer("axis")}}.run_on(call.inputs())};
+    const std::size_t count = std::max<std::size_t>(call.inputs().size(), 1) - 1;
+    const Concat op{{{}, call.integer(count, "axis")}};
+    return {op.run_on(Tensors(call.inputs().begin(), call.inputs().end() - 1))};
+  }
+};
+
+}  // namespace
+
+void list_join_ops(OpList& ops) { ops.add<Pack, Concat>(); }
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor stack(const Tensors& values, int axis) { return Pack{{{}, axis}}.run_on(values); }
+
+Tensor stack(std::initializer_list<Operand> values, int axis) {
+  return Pack{{{}, axis}}.run_on(values);
+}
+
+Tensor concat(const Tensors& values, int axis) { return Concat{{{}, axis}}.run_on(values); }
+
+Tensor concat(std::initializer_list<Operand> values, int axis) {
+  return Concat{{{}, axis}}.run_on(values);
+}
+
+}  // namespace xtape

@@ -1,0 +1,99 @@
+// The loops that the array ops share. They go by element size, but for those that add.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "core/span.hpp"
+#include "core/storage.hpp"
+
+namespace xtape::detail {
+
+/// What moving one byte costs, for `parallel_for`.
+inline constexpr double nanoseconds_a_byte = 0.04;
+
+/// A strided part of some array, in elements.
+struct Region {
+  Shape shape;
+  Strides strides;
+  std::int64_t offset = 0;
+};
+
+/// The whole of a contiguous array.
+inline Region whole(const Shape& shape) { return {shape, row_major_strides(shape), 0}; }
+
+/// The part of `region` from `start` to `start + length` along `axis`.
+inline Region strip(Region region, std::size_t axis, std::int64_t start, std::int64_t length) {
+  region.offset += start * region.strides[axis];
+  region.shape[axis] = length;
+  return region;
+}
+
+/// `region`, backwards along `axis`.
+inline Region flipped(Region region, std::size_t axis) {
+  if (region.shape[axis] > 1) {
+    region.offset += (region.shape[axis] - 1) * region.strides[axis];
+    region.strides[axis] = -region.strides[axis];
+  }
+  return region;
+}
+
+/// Where the elements of `x` lie.
+inline Region region_of(const Tensor& x) { return {node(x).shape, strides_of(x), 0}; }
+
+/// A view of a region of `x`.
+Tensor view(const Tensor& x, const Region& region);
+
+inline std::int64_t element_size(const Tensor& x) {
+  return static_cast<std::int64_t>(dtype_size(node(x).dtype));
+}
+
+/// The address of the element `offset` places after the first.
+inline char* address(const Tensor& x, std::int64_t offset = 0) {
+  return mutable_data<char>(x) + offset * element_size(x);
+}
+
+/// Calls `f(size)`, where `size` is a compile-time constant if `bytes` is that of a dtype, so that
+/// a `memcpy` of it is one move.
+template <class F>
+void with_size(std::int64_t bytes, const F& f) {
+  switch (bytes) {
+    case 1:
+      return f(std::integral_constant<std::size_t, 1>{});
+    case 2:
+      return f(std::integral_constant<std::size_t, 2>{});
+    case 4:
+      return f(std::integral_constant<std::size_t, 4>{});
+    case 8:
+      return f(std::integral_constant<std::size_t, 8>{});
+    case 16:
+      return f(std::integral_constant<std::size_t, 16>{});
+    default:
+      return f(static_cast<std::size_t>(bytes));
+  }
+}
+
+/// Writes `value` all over the new tensor `out`. A TypeError if its dtype cannot hold the value.
+void fill_with(const char* function, const Tensor& out, const Scalar& value);
+
+/// Copies one region to another of the same shape, which lies in the new tensor `to`.
+void copy_region(const Tensor& to, const Region& target, const Tensor& from, const Region& source);
+
+/// to[i] += from[i], for `count` contiguous numbers.
+void add_run(void* to, const void* from, DType dtype, std::int64_t count);
+
+/// Adds `from` to a region of `to` that has its shape, or differs by dimensions of length 1.
+void add_to_region(const Tensor& to, const Region& target, const Tensor& from);
+
+/// One straight run of a region's elements.
+struct Run {
+  std::int64_t position;  // of its first element, counted in row-major order
+  std::int64_t offset, stride, length;
+};
+
+/// Covers a region with runs that are as long as they can be, in parallel if that pays.
+void for_each_run(const Region& region, double nanoseconds_each,
+                  FunctionRef<void(const Run&)> body);
+
+}  // namespace xtape::detail

@@ -1,0 +1,329 @@
+// Basic indexing.
+#include "ops/array/slice.hpp"
+
+#include <algorithm>
+
+#include "autodiff/op.hpp"
+#include "ops/array/arguments.hpp"
+#include "ops/array/family.hpp"
+#include "ops/array/movement.hpp"
+
+namespace xtape {
+namespace detail {
+namespace {
+
+constexpr auto indexing = "index";
+
+// A basic index, resolved against a shape. Axes after those that it lists are taken whole.
+struct Window {
+  Shape starts, steps, lengths;
+  AxisSet dropped = 0;   // axes of the input
+  AxisSet inserted = 0;  // axes of the result
+
+  void take(std::int64_t start, std::int64_t length, std::int64_t step = 1) {
+    starts.push_back(start);
+    steps.push_back(step);
+    lengths.push_back(length);
+  }
+  void take_position(std::int64_t position) {
+    dropped |= bit(starts.size());
+    take(position, 1);
+  }
+
+  // Whether it is `x[i]`, which of a contiguous tensor is one contiguous block.
+  bool is_position() const { return starts.size() == 1 && dropped == 1 && inserted == 0; }
+
+  Region within(const Region& all) const {
+    Region part;
+    for (std::size_t axis = 0;; ++axis) {
+      while ((inserted & bit(part.shape.size())) != 0) {
+        part.shape.push_back(1);
+        part.strides.push_back(0);
+      }
+      if (axis == all.shape.size()) return part;
+      const bool listed = axis < starts.size();
+      if (listed) part.offset += starts[axis] * all.strides[axis];
+      if ((dropped & bit(axis)) != 0) continue;
+      part.shape.push_back(listed ? lengths[axis] : all.shape[axis]);
+      part.strides.push_back(all.strides[axis] * (listed ? steps[axis] : 1));
+    }
+  }
+
+  Attrs attributes() const;
+};
+
+// As TensorFlow's three lists and masks, in which a new axis has an entry too.
+Attrs Window::attributes() const {
+  std::vector<std::int64_t> begin, end, strides;
+  AxisSet end_mask = 0, shrink_mask = 0, new_mask = 0;
+  for (std::size_t axis = 0, result = 0; axis < starts.size() || (inserted >> result) != 0;) {
+    const AxisSet entry = bit(begin.size());
+    const bool is_new = (inserted & bit(result)) != 0;
+    const bool is_dropped = !is_new && (dropped & bit(axis)) != 0;
+    begin.push_back(is_new ? 0 : starts[axis]);
+    strides.push_back(is_new ? 1 : steps[axis]);
+    end.push_back(is_new ? 0 : starts[axis] + lengths[axis] * steps[axis]);
+    if (end.back() < 0) end_mask |= entry;
+    if (is_new) new_mask |= entry;
+    if (is_dropped) shrink_mask |= entry;
+    if (!is_new) ++axis;
+    if (!is_dropped) ++result;
+  }
+  return {{"begin", begin},
+          {"end", end},
+          {"strides", strides},
+          {"begin_mask", std::int64_t{0}},
+          {"end_mask", static_cast<std::int64_t>(end_mask)},
+          {"ellipsis_mask", std::int64_t{0}},
+          {"new_axis_mask", static_cast<std::int64_t>(new_mask)},
+          {"shrink_axis_mask", static_cast<std::int64_t>(shrink_mask)}};
+}
+
+std::int64_t checked_position(std::int64_t position, const Shape& shape, std::size_t axis) {
+  const std::int64_t length = shape[axis];
+  if (position < -length || position >= length) {
+    fail<ValueError>(indexing, "position ", position, " is out of range for axis ", axis,
+                     " of shape ", shape);
+  }
+  return position < 0 ? position + length : position;
+}
+
+void take_slice(Window& window, const Slice& slice, std::int64_t length) {
+  if (slice.step == 0) fail<ValueError>(indexing, "the step of a slice must not be 0");
+  const bool forwards = slice.step > 0;
+  const std::int64_t lowest = forwards ? 0 : -1, highest = lowest + length;
+  const auto bound = [&](const std::optional<std::int64_t>& given, bool low) {
+    if (!given) return low ? lowest : highest;
+    return std::clamp(*given < 0 ? *given + length : *given, lowest, highest);
+  };
+  const std::int64_t start = bound(slice.start, forwards), stop = bound(slice.stop, !forwards);
+  const std::int64_t distance = forwards ? stop - start : start - stop;
+  if (distance <= 0) return window.take(0, 0);
+  const std::int64_t count = slice.step == 1 ? distance : std::abs((distance - 1) / slice.step) + 1;
+  window.take(start, count, count == 1 ? 1 : slice.step);
+}
+
+Window resolve(const Shape& shape, Span<const Index> indices) {
+  std::size_t counts[4] = {};
+  const auto count_of = [&](Index::Kind kind) -> std::size_t& {
+    return counts[static_cast<int>(kind)];
+  };
+  for (const Index& index : indices) ++count_of(index.kind);
+  const std::size_t named = count_of(Index::Kind::position) + count_of(Index::Kind::slice);
+  if (named > shape.size()) {
+    fail<ShapeError>(indexing, "shape ", shape, " takes at most ", shape.size(), " indices, got ",
+                     named);
+  }
+  if (count_of(Index::Kind::ellipsis) > 1) {
+    fail<ShapeError>(indexing, "expected at most one ellipsis, got ",
+                     count_of(Index::Kind::ellipsis));
+  }
+  const std::size_t rank =
+      shape.size() - count_of(Index::Kind::position) + count_of(Index::Kind::newaxis);
+  if (rank > Shape::max_rank) {
+    fail<ShapeError>(indexing, "the rank is at most ", Shape::max_rank, ", got ", rank);
+  }
+  Window window;
+  std::size_t result = 0;
+  for (const Index& index : indices) {
+    const std::size_t axis = window.starts.size();
+    switch (index.kind) {
+      case Index::Kind::position:
+        window.take_position(checked_position(index.position, shape, axis));
+        break;
+      case Index::Kind::slice:
+        take_slice(window, index.slice, shape[axis]);
+        ++result;
+        break;
+      case Index::Kind::newaxis:
+        window.inserted |= bit(result++);
+        break;
+      case Index::Kind::ellipsis:
+        for (std::size_t i = 0; i < shape.size() - named; ++i) window.take(0, shape[axis + i]);
+        result += shape.size() - named;
+        break;
+    }
+  }
+  return window;
+}
+
+// TensorFlow's form of an index, whose three lists start at input `first`.
+Window resolve(const Shape& shape, const Call& call, std::size_t first) {
+  const Call::Integers begin = call.integers(first, "begin"), end = call.integers(first + 1, "end");
+  const Call::Integers strides =
+      call.integers(first + 2, "strides", Call::Integers(begin.size(), 1));
+  if (end.size() != begin.size() || strides.size() != begin.size() || begin.size() > 64) {
+    fail<ShapeError>(call.op(), "begin, end and strides must have one length of at most 64, got ",
+                     begin.size(), ", ", end.size(), " and ", strides.size());
+  }
+  std::vector<Index> indices;
+  for (std::size_t entry = 0; entry < begin.size(); ++entry) {
+    const auto in = [&](const char* mask) { return (call.integer(mask, 0) & bit(entry)) != 0; };
+    if (in("ellipsis_mask")) {
+      indices.emplace_back(ellipsis);
+    } else if (in("new_axis_mask")) {
+      indices.emplace_back(newaxis);
+    } else if (in("shrink_axis_mask")) {
+      indices.emplace_back(begin[entry]);
+    } else {
+      Slice slice{begin[entry], end[entry], strides[entry]};
+      if (in("begin_mask")) slice.start = none;
+      if (in("end_mask")) slice.stop = none;
+      indices.emplace_back(slice);
+    }
+  }
+  return resolve(shape, indices);
+}
+
+Tensor contiguous_row(const Tensor& x, std::int64_t position) {
+  const Shape& shape = node(x).shape;
+  Shape row;
+  std::int64_t size = 1;
+  for (std::size_t axis = 1; axis < shape.size(); ++axis) {
+    row.push_back(shape[axis]);
+    size *= shape[axis];
+  }
+  return contiguous_view(x, row, position * size);
+}
+
+struct StridedSlice : Op {
+  static constexpr auto name = "StridedSlice";
+  static constexpr auto function = indexing;
+  static constexpr auto calculus = Calculus::linear;
+  Window window;
+
+  Tensor forward(const Tensor& x) const {
+    if (window.is_position() && node(x).contiguous) return contiguous_row(x, window.starts[0]);
+    return view(x, window.within(region_of(x)));
+  }
+  void backward(Backward& step) const;
+  Attrs attributes() const { return window.attributes(); }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(1, 4);
+    return {run(StridedSlice{{}, resolve(call.input(0).shape(), call, 1)}, call.input(0))};
+  }
+};
+
+// Zeros, with the gradient of a slice in its place.
+struct StridedSliceGrad : Op {
+  static constexpr auto name = "StridedSliceGrad";
+  static constexpr auto function = indexing;
+  static constexpr auto calculus = Calculus::linear;
+  Window window;
+  Shape shape;
+
+  Tensor forward(const Tensor& grad) const {
+    Tensor out = allocate_zeros(name, node(grad).dtype, shape);
+    const Region place = window.within(whole(shape));
+    if (place.shape != node(grad).shape) {
+      fail<ShapeError>(name, "expected a gradient of shape ", place.shape, ", got ", grad.shape());
+    }
+    copy_region(out, place, grad, region_of(grad));
+    return out;
+  }
+  void backward(Backward& step) const { step.give(0, run(StridedSlice{{}, window}, step.grad())); }
+  Attrs attributes() const {
+    Attrs attrs = window.attributes();
+    attrs.emplace("shape", list_of(shape));
+    return attrs;
+  }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(5, 5);
+    const Shape shape(call.input(0));
+    checked_size(name, shape);
+    return {run(StridedSliceGrad{{}, resolve(shape, call, 1), shape}, call.input(4))};
+  }
+};
+
+void StridedSlice::backward(Backward& step) const {
+  const Tensor& grad = step.grad();
+  const Tensor* total = step.accumulator(0);
+  if (total == nullptr) {
+    step.give(0, run(StridedSliceGrad{{}, window, step.input_shape(0)}, grad));
+  } else if (window.is_position() && node(grad).contiguous) {
+    const std::int64_t size = node(grad).size;
+    add_run(address(*total, window.starts[0] * size), data_of(grad), node(grad).dtype, size);
+  } else {
+    add_to_region(*total, window.within(whole(node(*total).shape)), grad);
+  }
+}
+
+// TensorFlow's Slice: a corner and lengths, where -1 is all that is left.
+struct Box : Op {
+  static constexpr auto name = "Slice";
+  static constexpr auto function = indexing;
+  static constexpr auto calculus = Calculus::composite;
+  Shape begin, size;
+
+  Tensor forward(const Tensor& x) const {
+    const Shape& shape = node(x).shape;
+    if (begin.size() != shape.size() || size.size() != shape.size()) {
+      fail<ShapeError>(name, "expected a begin and a size for each axis of shape ", shape, ", got ",
+                       begin, " and ", size);
+    }
+    Shape lengths = size;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (begin[axis] < 0 || begin[axis] > shape[axis] || size[axis] < -1 ||
+          size[axis] > shape[axis] - begin[axis]) {
+        fail<ValueError>(name, "begin ", begin, " and size ", size, " are out of range for shape ",
+                         shape);
+      }
+      if (size[axis] == -1) lengths[axis] = shape[axis] - begin[axis];
+    }
+    return crop(x, begin, lengths);
+  }
+  Attrs attributes() const { return {{"begin", list_of(begin)}, {"size", list_of(size)}}; }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(1, 3);
+    return {run(Box{{}, call.integers(1, "begin"), call.integers(2, "size")}, call.input(0))};
+  }
+};
+
+// A slice that takes the axes before `axis` whole.
+StridedSlice reaching(const Tensor& x, std::size_t axis) {
+  StridedSlice op;
+  for (std::size_t before = 0; before < axis; ++before) op.window.take(0, node(x).shape[before]);
+  return op;
+}
+
+}  // namespace
+
+Tensor narrow(const Tensor& x, std::size_t axis, std::int64_t start, std::int64_t length) {
+  StridedSlice op = reaching(x, axis);
+  op.window.take(start, length);
+  return run(op, x);
+}
+
+Tensor at_position(const Tensor& x, std::size_t axis, std::int64_t position) {
+  if (!thread_is_observed && axis == 0 && node(x).contiguous) return contiguous_row(x, position);
+  StridedSlice op = reaching(x, axis);
+  op.window.take_position(position);
+  return run(op, x);
+}
+
+Tensor crop(const Tensor& x, const Shape& starts, const Shape& lengths) {
+  StridedSlice op;
+  for (std::size_t axis = 0; axis < starts.size(); ++axis) {
+    op.window.take(starts[axis], lengths[axis]);
+  }
+  return run(op, x);
+}
+
+void list_slice_ops(OpList& ops) { ops.add<StridedSlice, StridedSliceGrad, Box>(); }
+
+}  // namespace detail
+
+Tensor Tensor::operator[](std::int64_t position) const {
+  const Shape& dims = header(detail::indexing).shape;
+  if (dims.empty()) {
+    detail::fail<ShapeError>(detail::indexing, "shape [] takes at most 0 indices, got 1");
+  }
+  return detail::at_position(*this, 0, detail::checked_position(position, dims, 0));
+}
+
+Tensor Tensor::index(const detail::Index* indices, std::size_t count) const {
+  const Shape& dims = header(detail::indexing).shape;
+  return detail::run(detail::StridedSlice{{}, detail::resolve(dims, {indices, count})}, *this);
+}
+
+}  // namespace xtape
