@@ -3,15 +3,11 @@
 #include <algorithm>
 
 #include "core/check.hpp"
+#include "core/loop.hpp"
 #include "core/parallel.hpp"
-#include "ops/elementwise/accumulate.hpp"
 
 namespace xtape::detail {
 namespace {
-
-bool is_empty(const Shape& shape) {
-  return std::find(shape.begin(), shape.end(), 0) != shape.end();
-}
 
 // Writes a block by hand and copies the rest from it, which libc does with its widest moves.
 void repeat_element(char* to, std::int64_t bytes, const char (&pattern)[16]) {
@@ -32,29 +28,7 @@ void add_strided(void* to, std::int64_t stride, const void* from, std::int64_t c
   for (std::int64_t i = 0; i < count; ++i) total[i * stride] += part[i];
 }
 
-// The same elements in as few dimensions as can be, and at least one.
-Region merged(const Region& region) {
-  Region result{{1}, {1}, region.offset};
-  for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
-    const std::int64_t length = region.shape[axis], stride = region.strides[axis];
-    const std::size_t last = result.shape.size() - 1;
-    if (length == 1) continue;
-    if (result.shape[last] == 1 || result.strides[last] == stride * length) {
-      result.shape[last] *= length;
-      result.strides[last] = stride;
-    } else {
-      result.shape.push_back(length);
-      result.strides.push_back(stride);
-    }
-  }
-  return result;
-}
-
 }  // namespace
-
-Tensor view(const Tensor& x, const Region& region) {
-  return view(x, region.shape, region.strides, is_empty(region.shape) ? 0 : region.offset);
-}
 
 void fill_with(const char* function, const Tensor& out, const Scalar& value) {
   const std::int64_t size = element_size(out);
@@ -77,64 +51,68 @@ void fill_with(const char* function, const Tensor& out, const Scalar& value) {
 }
 
 void copy_region(const Tensor& to, const Region& target, const Tensor& from, const Region& source) {
-  if (is_empty(source.shape)) return;
+  if (product(source.shape, 0, source.shape.size()) == 0) return;
   copy_strided(address(to, target.offset), target.strides, address(from, source.offset),
                source.strides, source.shape, element_size(from));
 }
 
 void add_run(void* to, const void* from, DType dtype, std::int64_t count) {
-  constexpr std::int64_t worth_a_kernel = 8;
-  if (count < worth_a_kernel && dtype == float32) return add_strided<float>(to, 1, from, count);
-  if (count < worth_a_kernel && dtype == float64) return add_strided<double>(to, 1, from, count);
-  add_into(to, from, dtype, count);
+  visit<numbers>(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    for (std::int64_t i = 0; i < count; ++i) {
+      T& total = static_cast<T*>(to)[i];
+      const T part = static_cast<const T*>(from)[i];
+      if constexpr (std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>) {
+        total = T(static_cast<float>(total) + static_cast<float>(part));
+      } else {
+        total += part;
+      }
+    }
+  });
 }
 
 void add_to_region(const Tensor& to, const Region& target, const Tensor& from) {
   const Tensor source = packed(from);
   const DType dtype = node(source).dtype;
-  for_each_run(target, 0.3, [&](const Run& run) {
-    char* total = address(to, run.offset);
-    const char* part = address(source, run.position);
-    if (run.stride == 1) return add_run(total, part, dtype, run.length);
-    if (dtype == float32) return add_strided<float>(total, run.stride, part, run.length);
-    if (dtype == float64) return add_strided<double>(total, run.stride, part, run.length);
+  const Strides layouts[] = {target.strides, row_major_strides(target.shape)};
+  for_each_run(target.shape, layouts, 0.3, [&](const Run& run) {
+    char* total = address(to, target.offset + run.offsets[0]);
+    const char* part = address(source, run.offsets[1]);
+    const std::int64_t stride = run.strides[0];
+    if (stride == 1) return add_run(total, part, dtype, run.length);
+    if (dtype == float32) return add_strided<float>(total, stride, part, run.length);
+    if (dtype == float64) return add_strided<double>(total, stride, part, run.length);
     const std::int64_t size = element_size(source);
     for (std::int64_t i = 0; i < run.length; ++i) {
-      add_run(total + i * run.stride * size, part + i * size, dtype, 1);
+      add_run(total + i * stride * size, part + i * size, dtype, 1);
     }
   });
 }
 
-void for_each_run(const Region& region, double nanoseconds_each,
+void for_each_run(const Shape& shape, Span<const Strides> arrays, double nanoseconds_each,
                   FunctionRef<void(const Run&)> body) {
-  if (is_empty(region.shape)) return;
-  const Region flat = merged(region);
-  const std::size_t last = flat.shape.size() - 1;
-  const std::int64_t length = flat.shape[last], stride = flat.strides[last];
-  if (last == 0) {
-    return parallel_for(length, nanoseconds_each, [&](std::int64_t begin, std::int64_t end) {
-      body({begin, flat.offset + begin * stride, stride, end - begin});
-    });
-  }
-  const auto visit_rows = [&](std::int64_t begin, std::int64_t end) {
-    std::int64_t counters[Shape::max_rank];
-    std::int64_t offset = flat.offset, rest = begin;
-    for (std::size_t axis = last; axis-- > 0; rest /= flat.shape[axis]) {
-      counters[axis] = rest % flat.shape[axis];
-      offset += counters[axis] * flat.strides[axis];
+  const std::int64_t size = product(shape, 0, shape.size());
+  if (size == 0) return;
+  const Loop loop(shape, arrays);
+  const auto visit_rows = [&](const Loop::Tile& tile) {
+    Run run{tile.columns, {}, {}};
+    for (std::size_t i = 0; i < Run::most_arrays; ++i) {
+      run.offsets[i] = tile.offsets[i];
+      run.strides[i] = loop.column_stride(i);
     }
-    for (std::int64_t row = begin; row < end; ++row) {
-      body({row * length, offset, stride, length});
-      for (std::size_t axis = last; axis-- > 0;) {
-        offset += flat.strides[axis];
-        if (++counters[axis] < flat.shape[axis]) break;
-        offset -= counters[axis] * flat.strides[axis];
-        counters[axis] = 0;
-      }
+    for (std::int64_t row = 0; row < tile.rows; ++row) {
+      body(run);
+      for (std::size_t i = 0; i < Run::most_arrays; ++i) run.offsets[i] += loop.row_stride(i);
     }
   };
-  parallel_for(product(flat.shape, 0, last), static_cast<double>(length) * nanoseconds_each,
-               visit_rows);
+  constexpr std::int64_t tile_size = 1 << 14;
+  const std::int64_t columns = std::min(loop.columns(), tile_size);
+  const std::int64_t rows = size <= tile_size ? loop.rows() : tile_size / columns;
+  parallel_for(loop.count_tiles(rows, columns),
+               static_cast<double>(std::min(rows, loop.rows()) * columns) * nanoseconds_each,
+               [&](std::int64_t begin, std::int64_t end) {
+                 loop.visit_tiles(rows, columns, begin, end, visit_rows);
+               });
 }
 
 }  // namespace xtape::detail

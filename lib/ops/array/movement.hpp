@@ -43,7 +43,9 @@ inline Region flipped(Region region, std::size_t axis) {
 inline Region region_of(const Tensor& x) { return {node(x).shape, strides_of(x), 0}; }
 
 /// A view of a region of `x`.
-Tensor view(const Tensor& x, const Region& region);
+inline Tensor view(const Tensor& x, const Region& region) {
+  return view(x, region.shape, region.strides, region.offset);
+}
 
 inline std::int64_t element_size(const Tensor& x) {
   return static_cast<std::int64_t>(dtype_size(node(x).dtype));
@@ -86,14 +88,15 @@ void add_run(void* to, const void* from, DType dtype, std::int64_t count);
 /// Adds `from` to a region of `to` that has its shape, or differs by dimensions of length 1.
 void add_to_region(const Tensor& to, const Region& target, const Tensor& from);
 
-/// One straight run of a region's elements.
+/// One straight run through each of a few arrays, in elements.
 struct Run {
-  std::int64_t position;  // of its first element, counted in row-major order
-  std::int64_t offset, stride, length;
+  static constexpr std::size_t most_arrays = 3;
+  std::int64_t length;
+  std::int64_t offsets[most_arrays], strides[most_arrays];
 };
 
-/// Covers a region with runs that are as long as they can be, in parallel if that pays.
-void for_each_run(const Region& region, double nanoseconds_each,
+/// Covers arrays of one shape with runs, in parallel if that pays.
+void for_each_run(const Shape& shape, Span<const Strides> arrays, double nanoseconds_each,
                   FunctionRef<void(const Run&)> body);
 
 }  // namespace xtape::detail
