@@ -1,6 +1,7 @@
 // Between the array ops' own arguments and the forms that TensorFlow gives them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -18,6 +19,10 @@ inline std::size_t axis_of(const char* function, const Tensor& x, std::int64_t a
 }
 
 inline constexpr AxisSet bit(std::size_t axis) { return AxisSet{1} << axis; }
+
+inline bool starts_with(const Shape& shape, const Shape& front) {
+  return front.size() <= shape.size() && std::equal(front.begin(), front.end(), shape.begin());
+}
 
 /// `shape` without one dimension.
 inline Shape without(const Shape& shape, std::size_t axis) {

@@ -1,4 +1,4 @@
-// The lists of this folder's files.
+// The lists of the files here and in lib/random.
 #pragma once
 
 namespace xtape::detail {
@@ -15,6 +15,7 @@ void list_shift_ops(OpList& ops);
 void list_gather_ops(OpList& ops);
 void list_scatter_ops(OpList& ops);
 void list_one_hot_ops(OpList& ops);
-void list_sampling_ops(OpList& ops);
+void list_dropout_ops(OpList& ops);
+void list_categorical_ops(OpList& ops);
 
 }  // namespace xtape::detail
