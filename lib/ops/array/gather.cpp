@@ -25,7 +25,7 @@ struct Picking : Op {
     const Picks picks = picks_for(shape, step.input(1));
     if (const Tensor* total = step.accumulator(0)) return add_at(*total, picks, step.grad());
     const Tensor slots = flat_slots(picks);
-    const Tensor rows = reshape(step.grad(), joined(slots.shape(), {picks.inner}));
+    const Tensor rows = reshape(step.grad(), {slots.size(), picks.inner});
     const std::int64_t table_rows = picks.batches * picks.outer * picks.extent;
     step.give(0, reshape(unsorted_segment_sum(rows, slots, table_rows), shape));
   }

@@ -199,7 +199,7 @@ void add_at(const Tensor& table, const Picks& picks, const Tensor& rows) {
 
 Tensor flat_slots(const Picks& picks) {
   const std::int64_t groups = picks.batches * picks.outer;
-  if (groups == 1) return picks.slots;
+  if (groups == 1) return contiguous_view(picks.slots, {node(picks.slots).size});
   const std::int64_t count = groups == 0 ? 0 : count_of(picks);
   Tensor flat = allocate("gather", int64, {groups * count});
   auto* out = mutable_data<std::int64_t>(flat);

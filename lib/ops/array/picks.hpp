@@ -34,7 +34,8 @@ void put(const Tensor& table, const Picks& picks, const Tensor& rows);
 /// Adds to rows of such a table.
 void add_at(const Tensor& table, const Picks& picks, const Tensor& rows);
 
-/// Slots that pick the same rows from the table seen as [batches * outer * extent, inner].
+/// A vector of slots that pick the same rows from the table seen as [batches * outer * extent,
+/// inner].
 Tensor flat_slots(const Picks& picks);
 
 }  // namespace xtape::detail
