@@ -15,6 +15,10 @@ extern __thread bool thread_is_observed __attribute__((tls_model("initial-exec")
 /// of the same formula in recordable ops.
 bool is_recording();
 
+/// The highest order to which an op run now can be differentiated: one for each tape and level of
+/// forward mode, and three for a persistent tape, which can differentiate its own backward pass.
+int recording_depth();
+
 /// Hides the ops that run while it lives. No tape may start or stop meanwhile.
 class Unobserved {
  public:

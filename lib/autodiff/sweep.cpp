@@ -1,0 +1,193 @@
+#include "autodiff/sweep.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "autodiff/algebra.hpp"
+#include "autodiff/tangent.hpp"
+#include "core/check.hpp"
+#include "core/small_array.hpp"
+
+namespace xtape::detail {
+namespace {
+
+bool broadcasts_to(const Shape& from, const Shape& to) {
+  if (from.size() > to.size()) return false;
+  return std::equal(from.begin(), from.end(), to.end() - from.size(),
+                    [](std::int64_t a, std::int64_t b) { return a == b || a == 1; });
+}
+
+// A user's rule may leave a gradient in the shape of an output, and in no other wrong one.
+bool may_unbroadcast(const Recorded& op, const Shape& shape) {
+  for (int output = 0; output < op.output_count(); ++output) {
+    if (op.output_shape(output) == shape) return true;
+  }
+  return op.entry().rule == nullptr;
+}
+
+}  // namespace
+
+Tensor fit_to_input(const Entry& entry, int input, Tensor&& gradient) {
+  const Recorded op(entry);
+  const Shape& shape = op.input_shape(input);
+  if (gradient.dtype() != op.input_dtype(input)) {
+    fail<GradientError>(entry.def->name, "the gradient of input ", input, " must have dtype ",
+                        op.input_dtype(input), ", but the rule gave ", gradient.dtype());
+  }
+  if (gradient.shape() == shape) return std::move(gradient);
+  if (!broadcasts_to(shape, gradient.shape()) || !may_unbroadcast(op, gradient.shape())) {
+    fail<GradientError>(entry.def->name, "the gradient of input ", input, " must have shape ",
+                        shape, ", but the rule gave ", gradient.shape());
+  }
+  return algebra::unbroadcast(gradient, shape);
+}
+
+Tensor filled(const Shape& shape, DType dtype, int value) {
+  Tensor one = scalar_tensor("gradient", value, dtype);
+  return shape.empty() ? one : view(one, shape, broadcast_strides(one, shape));
+}
+
+Sweep::Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> stops)
+    : tape_(tape),
+      sources_(sources),
+      count_(tape.value_count()),
+      last_(tape.last()),
+      flags_(count_),
+      totals_(count_) {
+  std::fill_n(flags_.data(), count_, 0);
+  std::uninitialized_value_construct_n(totals_.data(), count_);
+  for (const Value* source : sources) {
+    if (source != nullptr) flags_[source->index] |= reached | is_source;
+  }
+  for (const Tensor& stop : stops) {
+    if (const Value* value = tape.find(stop)) flags_[value->index] |= is_stop;
+  }
+  for (const TapeEntry* entry = tape.first(); entry != nullptr; entry = entry->next) {
+    bool any = false;
+    for (const Edge& input : entry->inputs()) any |= reaches(input.value);
+    if (!any) continue;
+    for (const Edge& output : entry->outputs()) {
+      std::uint8_t& flags = flags_[output.value->index];
+      if ((flags & is_stop) == 0) flags |= reached;
+    }
+  }
+}
+
+Sweep::~Sweep() { std::destroy_n(totals_.data(), count_); }
+
+// While nothing records, a sum goes into a buffer that nothing else can see.
+inline void Sweep::add_to(Tensor& total, Tensor&& gradient) const {
+  if (!total.defined()) {
+    total = std::move(gradient);
+    return;
+  }
+  if (!rules_.is_recording()) {
+    bool exclusive = is_exclusive(total);
+    if (!exclusive && is_exclusive(gradient)) {
+      std::swap(total, gradient);
+      exclusive = true;
+    }
+    if (exclusive) {
+      algebra::accumulate(total, gradient);
+      return renew(total);
+    }
+  }
+  total = algebra::plus(total, gradient);
+}
+
+void Sweep::take(const Entry& entry, int input, Tensor&& gradient) {
+  const Value* value = entry.edges[input].value;
+  if (!gradient.defined() || !reaches(value)) return;
+  if (node(gradient).dtype != value->dtype || node(gradient).shape != value->shape) {
+    gradient = fit_to_input(entry, input, std::move(gradient));
+  }
+  rules_.check(*entry.def, gradient, "backward pass");
+  add_to(totals_[value->index], std::move(gradient));
+}
+
+const Tensor* Sweep::accumulator(const Entry& entry, int input) {
+  if (rules_.is_recording()) return nullptr;
+  const Value& value = *entry.edges[input].value;
+  Tensor& total = totals_[value.index];
+  if (!total.defined()) {
+    total = allocate_zeros("gradient", value.dtype, value.shape);
+  } else if (is_exclusive(total)) {
+    renew(total);
+  } else {
+    total = copy_of(total);
+  }
+  return &total;
+}
+
+inline void Sweep::step_back(const TapeEntry& entry) {
+  const std::uint32_t first = entry.outputs()[0].value->index;
+  Tensor* grads = &totals_[first];
+  bool flowed = false;
+  std::uint8_t flags = 0;
+  for (std::uint32_t i = 0; i < entry.output_count; ++i) {
+    flowed |= grads[i].defined();
+    flags |= flags_[first + i];
+  }
+  if (!flowed) return;
+
+  SmallArray<bool, 8> needed(entry.input_count);
+  bool any = false;
+  for (std::uint32_t i = 0; i < entry.input_count; ++i) {
+    any |= needed[i] = reaches(entry.edges[i].value);
+  }
+  if ((flags & is_source) == 0) {
+    if (any) Backward(entry, grads, needed.data(), *this).run();
+    std::fill_n(grads, entry.output_count, Tensor());
+    return;
+  }
+  // A source's gradient is a result, so the rule gets a copy, which it may not write over.
+  SmallArray<Tensor> passed(entry.output_count);
+  flowed = false;
+  for (std::uint32_t i = 0; i < entry.output_count; ++i) {
+    if ((flags_[first + i] & is_stop) == 0) passed[i] = grads[i];
+    flowed |= passed[i].defined();
+  }
+  if (any && flowed) Backward(entry, passed.data(), needed.data(), *this).run();
+}
+
+void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gradients,
+                     bool last_pass) {
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const Value* target = tape_.find(targets[i]);
+    if (reaches(target)) add_to(totals_[target->index], Tensor(seeds[i]));
+  }
+  for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) {
+    step_back(*entry);
+    if (last_pass) Tape::release(*entry);
+  }
+  if (last_pass) tape_.note_released();
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    gradients[i] = sources_[i] != nullptr ? totals_[sources_[i]->index] : Tensor();
+  }
+  for (const Value* source : sources_) {
+    if (source != nullptr) totals_[source->index] = Tensor();
+  }
+}
+
+Tensor Sweep::forward(const Value* source, const Tensor& seed, const Tensor& target) {
+  const Value* goal = tape_.find(target);
+  if (source == nullptr || !reaches(goal)) return {};
+  totals_[source->index] = seed;
+  for (const TapeEntry* entry = tape_.first(); entry != nullptr; entry = entry->next) {
+    const std::uint32_t first = entry->outputs()[0].value->index;
+    if (first > goal->index) break;
+    SmallArray<Tensor> tangents(entry->input_count);
+    bool any = false;
+    for (std::uint32_t i = 0; i < entry->input_count; ++i) {
+      const Value* input = entry->edges[i].value;
+      if (is_tracked(input)) tangents[i] = totals_[input->index];
+      any |= tangents[i].defined();
+    }
+    if (any) push_tangents(*entry, tangents.data(), &totals_[first], rules_);
+  }
+  Tensor result = std::move(totals_[goal->index]);
+  std::fill_n(totals_.data(), count_, Tensor());
+  return result;
+}
+
+}  // namespace xtape::detail

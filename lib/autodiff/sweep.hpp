@@ -1,0 +1,57 @@
+// Passes over a tape, between some sources and some targets.
+#pragma once
+
+#include <cstdint>
+
+#include "autodiff/tape.hpp"
+#include "core/pool.hpp"
+
+namespace xtape::detail {
+
+/// Each pass skips what does not lie between the sources and the targets. A null source or an
+/// untracked target is unconnected, and an unconnected result is undefined.
+class Sweep final : Backward::Sink {
+ public:
+  /// Gradients do not pass through `stops`.
+  Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> stops = {});
+  Sweep(const Sweep&) = delete;
+  Sweep& operator=(const Sweep&) = delete;
+  ~Sweep();
+
+  /// Whether a source leads to the value.
+  bool reaches(const Value* value) const {
+    return value != nullptr && value->index < count_ && (flags_[value->index] & reached) != 0;
+  }
+
+  /// Reverse mode: the gradient of each source, given that of each target. With `last_pass`, each
+  /// entry is freed once it has run.
+  void backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gradients, bool last_pass);
+
+  /// Forward mode: the tangent of `target`, given that of one source.
+  Tensor forward(const Value* source, const Tensor& seed, const Tensor& target);
+
+ private:
+  enum Flag : std::uint8_t { reached = 1, is_source = 2, is_stop = 4 };
+
+  void take(const Entry& entry, int input, Tensor&& gradient) override;
+  const Tensor* accumulator(const Entry& entry, int input) override;
+  void add_to(Tensor& total, Tensor&& gradient) const;
+  void step_back(const TapeEntry& entry);
+
+  Tape& tape_;
+  Span<Value* const> sources_;
+  // A persistent tape grows while it is swept, so the sweep keeps to what was there at first.
+  std::uint32_t count_;
+  TapeEntry* last_;
+  RunningRules rules_;
+  Scratch<std::uint8_t> flags_;
+  Scratch<Tensor> totals_;  // by Value::index: gradients or tangents
+};
+
+/// What a rule gave for an input, checked, and summed over any axes along which that was broadcast.
+Tensor fit_to_input(const Entry& entry, int input, Tensor&& gradient);
+
+/// A tensor of 0 or 1 throughout.
+Tensor filled(const Shape& shape, DType dtype, int value);
+
+}  // namespace xtape::detail

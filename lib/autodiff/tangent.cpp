@@ -1,0 +1,202 @@
+#include "autodiff/tangent.hpp"
+
+#include "autodiff/algebra.hpp"
+#include "autodiff/registered.hpp"
+#include "autodiff/sweep.hpp"
+#include "core/check.hpp"
+#include "core/small_array.hpp"
+#include "core/tangent_link.hpp"
+
+namespace xtape::detail {
+namespace {
+
+void add_term(Tensor& sum, Tensor&& term) {
+  if (!sum.defined()) {
+    sum = std::move(term);
+  } else if (!is_recording() && sum.shape() == term.shape() && is_exclusive(sum)) {
+    algebra::accumulate(sum, term);
+    renew(sum);
+  } else {
+    sum = algebra::plus(sum, term);
+  }
+}
+
+// Keeps what a rule gives for the inputs that are needed.
+class Collector final : public Backward::Sink {
+ public:
+  Collector(const bool* needed, Tensor* results) : needed_(needed), results_(results) {}
+
+  void take(const Entry& /*entry*/, int input, Tensor&& gradient) override {
+    if (needed_[input] && gradient.defined()) add_term(results_[input], std::move(gradient));
+  }
+
+ private:
+  const bool* needed_;
+  Tensor* results_;
+};
+
+// The Jacobian is diagonal, so the rule, which multiplies by its conjugate, serves both ways.
+Tensor through_elementwise(const Entry& entry, const Tensor* tangents) {
+  const Recorded op(entry);
+  const bool complex = is_complex(op.output_dtype());
+  SmallArray<bool> needed(entry.input_count);
+  SmallArray<Tensor> terms(entry.input_count);
+  Collector collector(needed.data(), terms.data());
+  Tensor sum;
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (!tangents[i].defined()) continue;
+    needed[i] = true;
+    const Tensor conjugated = complex ? algebra::conjugate(tangents[i]) : Tensor();
+    Backward(entry, complex ? &conjugated : &tangents[i], needed.data(), collector).run();
+    needed[i] = false;
+    if (terms[i].defined()) add_term(sum, std::move(terms[i]));
+  }
+  if (!sum.defined()) return sum;
+  if (complex) sum = algebra::conjugate(sum);
+  return sum.shape() == op.output_shape() ? sum : algebra::broadcast(sum, op.output_shape());
+}
+
+void through_linear(const Entry& entry, const Tensor* tangents, Tensor* outputs) {
+  const Recorded op(entry);
+  SmallArray<Tensor> zeros(entry.input_count);
+  SmallArray<const Tensor*> inputs(entry.input_count);
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (tangents[i].defined()) {
+      inputs[i] = &tangents[i];
+    } else if (is_differentiable(op.input_dtype(i))) {
+      inputs[i] = &(zeros[i] = filled(op.input_shape(i), op.input_dtype(i), 0));
+    } else {
+      inputs[i] = &op.input(i);
+    }
+  }
+  entry.def->rerun(entry.state, {inputs.data(), entry.input_count}, outputs);
+}
+
+Tensor through_bilinear(const Entry& entry, const Tensor* tangents) {
+  SmallArray<const Tensor*> inputs(entry.input_count);
+  Tensor sum;
+  for (int side = 0; side < 2; ++side) {
+    if (!tangents[side].defined()) continue;
+    for (std::uint32_t i = 0; i < entry.input_count; ++i) inputs[i] = &entry.edges[i].saved;
+    inputs[side] = &tangents[side];
+    Tensor term;
+    entry.def->rerun(entry.state, {inputs.data(), entry.input_count}, &term);
+    add_term(sum, std::move(term));
+  }
+  return sum;
+}
+
+// A rule is the linear map u -> J'u. Its own gradient with respect to u, seeded with t, is Jt.
+void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor* outputs) {
+  const Recorded op(entry);
+  const MayRecord may_record;
+  Tape tape;
+  Tensors cotangents(entry.output_count);
+  std::vector<Value*> sources(entry.output_count);
+  for (int i = 0; i < op.output_count(); ++i) {
+    if (!is_differentiable(op.output_dtype(i))) continue;
+    cotangents[i] = packed(filled(op.output_shape(i), op.output_dtype(i), 1));
+    sources[i] = tape.watch(cotangents[i]);
+  }
+  SmallArray<bool> needed(entry.input_count);
+  for (int i = 0; i < op.input_count(); ++i) needed[i] = tangents[i].defined();
+  Tensors given(entry.input_count);
+  Collector collector(needed.data(), given.data());
+  Backward(entry, cotangents.data(), needed.data(), collector).run();
+
+  Tensors targets, seeds;
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (!given[i].defined()) continue;
+    targets.push_back(fit_to_input(entry, i, std::move(given[i])));
+    seeds.push_back(tangents[i]);
+    if (tape.has_read_out() && !tape.tracks(targets.back())) {
+      throw OpaqueRuleError(text(entry.def->name,
+                                 ": forward mode needs a rule that is written in ops, but this one "
+                                 "reads its gradient out with item(), to_vector() or data()"));
+    }
+  }
+  const Tape::Use use(tape, "jvp");
+  Sweep(tape, sources).backward(targets, seeds.data(), outputs, true);
+}
+
+}  // namespace
+
+void push_tangents(const Entry& entry, const Tensor* inputs, Tensor* outputs,
+                   const RunningRules& rules) {
+  const OpDef& def = *entry.def;
+  const Calculus calculus = entry.rule ? Calculus::general : def.calculus;
+  if (!entry.rule && def.tangent != nullptr) {
+    outputs[0] = def.tangent(entry.state, Recorded(entry), inputs);
+  } else if (calculus == Calculus::elementwise) {
+    outputs[0] = through_elementwise(entry, inputs);
+  } else if (calculus == Calculus::linear) {
+    through_linear(entry, inputs, outputs);
+  } else if (calculus == Calculus::bilinear) {
+    outputs[0] = through_bilinear(entry, inputs);
+  } else {
+    through_transposed_rule(entry, inputs, outputs);
+  }
+  for (Tensor& tangent : Span<Tensor>(outputs, entry.output_count)) {
+    if (!tangent.defined()) continue;
+    rules.check(def, tangent, "forward derivative");
+    if (!is_differentiable(tangent.dtype())) tangent = Tensor();
+  }
+}
+
+void ForwardLevel::seed(const Tensor& x, const Tensor& tangent) const {
+  attach_tangent(x, id(), tangent, nullptr);
+}
+
+Tensor ForwardLevel::tangent_of(const Tensor& x) const {
+  const TangentLink* link = find_tangent(x, id());
+  if (link == nullptr) return {};
+  if (link->missing_rule != nullptr) throw_missing_rule(link->missing_rule);
+  return link->tangent;
+}
+
+bool ForwardLevel::tracks(const Tensor& x) const { return find_tangent(x, id()) != nullptr; }
+
+bool ForwardLevel::note_read_out(const Tensor& x) {
+  has_read_out_ = has_read_out_ || tracks(x);
+  return tracks(x);
+}
+
+void ForwardLevel::record(const OpCall& call) {
+  if (call.cuts) return;
+  const std::size_t input_count = call.inputs.size(), output_count = call.outputs.size();
+  SmallArray<Tensor> tangents(input_count + output_count);
+  // A missing rule is an error only if the result depends on it, so it travels like a tangent.
+  const char* missing_rule = !call.rule && call.def.backward == nullptr ? call.def.name : nullptr;
+  bool any = false;
+  for (std::size_t i = 0; i < input_count; ++i) {
+    if (const TangentLink* link = find_tangent(*call.inputs[i], id())) {
+      any = true;
+      tangents[i] = link->tangent;
+      if (link->missing_rule != nullptr) missing_rule = link->missing_rule;
+    }
+  }
+  if (!any) return;
+
+  if (missing_rule == nullptr) {
+    SmallArray<Edge> edges(input_count + output_count);
+    for (std::size_t i = 0; i < input_count; ++i) edges[i].saved = *call.inputs[i];
+    for (std::size_t i = 0; i < output_count; ++i) edges[input_count + i].saved = call.outputs[i];
+    const Entry entry{&call.def,
+                      const_cast<void*>(call.state),
+                      edges.data(),
+                      static_cast<std::uint32_t>(input_count),
+                      static_cast<std::uint32_t>(output_count),
+                      call.rule};
+    const Pause pause(id());
+    push_tangents(entry, tangents.data(), tangents.data() + input_count, RunningRules());
+  }
+  for (std::size_t i = 0; i < output_count; ++i) {
+    Tensor& tangent = tangents[input_count + i];
+    if (tangent.defined() ||
+        (missing_rule != nullptr && is_differentiable(call.outputs[i].dtype()))) {
+      attach_tangent(call.outputs[i], id(), std::move(tangent), missing_rule);
+    }
+  }
+}
+
+}  // namespace xtape::detail

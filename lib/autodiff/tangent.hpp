@@ -1,0 +1,39 @@
+// Forward mode, from the same rules as reverse mode.
+#pragma once
+
+#include "autodiff/recorder.hpp"
+
+namespace xtape::detail {
+
+/// A user's rule that forward mode cannot use, since it is not written in ops.
+struct OpaqueRuleError : GradientError {
+  using GradientError::GradientError;
+};
+
+/// The tangents of an op's outputs from those of its inputs, where undefined stands for zero.
+void push_tangents(const Entry& entry, const Tensor* inputs, Tensor* outputs,
+                   const RunningRules& rules);
+
+/// One level of forward mode. It computes each op's tangents as the op runs, unseen by itself and
+/// by recorders that started later, and keeps them on the outputs.
+class ForwardLevel final : public Recorder {
+ public:
+  ForwardLevel() { join(); }
+
+  /// Gives a tangent to a tensor that the caller has just made.
+  void seed(const Tensor& x, const Tensor& tangent) const;
+  /// Undefined if none reached `x`. A GradientError if it came through an op that has no rule.
+  Tensor tangent_of(const Tensor& x) const;
+  bool has_read_out() const { return has_read_out_; }
+  void stop() { leave(); }
+
+  void record(const OpCall& call) override;
+  bool note_read_out(const Tensor& x) override;
+  bool tracks(const Tensor& x) const override;
+  using Recorder::tracks;
+
+ private:
+  bool has_read_out_ = false;
+};
+
+}  // namespace xtape::detail

@@ -1,0 +1,247 @@
+#include "autodiff/tape.hpp"
+
+#include <new>
+
+#include "autodiff/registered.hpp"
+#include "autodiff/variable_slot.hpp"
+#include "core/check.hpp"
+#include "core/scope.hpp"
+#include "core/small_array.hpp"
+
+namespace xtape::detail {
+namespace {
+
+// Bit i: keep input i. Bit 7 stands for all later ones.
+std::uint32_t inputs_to_save(const OpCall& call, Value* const* values) {
+  if (call.rule) return saves::inputs;
+  std::uint32_t mask = call.def.saved;
+  if ((mask & saves::crosswise) != 0) {
+    if (values[1] != nullptr) mask |= saves::input(0);
+    if (values[0] != nullptr) mask |= saves::input(1);
+  }
+  return mask;
+}
+
+}  // namespace
+
+Tape::Tape(TapeOptions options) : options_(options) { join(); }
+
+Tape::Tape() : Tape({false, false}) { is_transform_ = true; }
+
+Tape::~Tape() {
+  leave();
+  clear();
+}
+
+const OpDef& Tape::read_op() {
+  static OpDef def = engine_op<Stateless>(
+      "ReadVariableOp", Calculus::elementwise, saves::nothing,
+      [](const void* /*state*/, Backward& step) { step.give(0, step.grad()); });
+  return def;
+}
+
+inline Value* Tape::new_value(const Shape& shape, DType dtype, std::uint32_t index) {
+  auto* value = new (arena_.allocate(sizeof(Value))) Value{shape, nullptr, index, dtype, false};
+  const auto* dims = reinterpret_cast<const char*>(value->shape.begin());
+  const auto* start = reinterpret_cast<const char*>(value);
+  if (std::less<>()(dims, start) || !std::less<>()(dims, start + sizeof(Value))) {
+    values_with_long_shapes_.push_back(value);
+  }
+  return value;
+}
+
+inline Value* Tape::new_tracked_value(const Shape& shape, DType dtype) {
+  if (scope_version_ != scope_version) {
+    scopes_.push_back({value_count_, scope_prefix()});
+    scope_version_ = scope_version;
+  }
+  if (value_count_ == Value::untracked) {
+    fail<GradientError>("GradientTape", "a tape holds at most ", value_count_, " values");
+  }
+  return new_value(shape, dtype, value_count_++);
+}
+
+inline TapeEntry& Tape::new_entry(const OpDef& def, std::size_t inputs, std::size_t outputs) {
+  auto* room = static_cast<TapeEntry*>(
+      arena_.allocate(sizeof(TapeEntry) + (inputs + outputs) * sizeof(Edge)));
+  // An op with no attributes keeps no state, but its rules need an address to be called on.
+  return *new (room)
+      TapeEntry{{&def, room, reinterpret_cast<Edge*>(room + 1), static_cast<std::uint32_t>(inputs),
+                 static_cast<std::uint32_t>(outputs), nullptr},
+                last_,
+                nullptr};
+}
+
+inline void Tape::link(TapeEntry& entry) {
+  (last_ != nullptr ? last_->next : first_) = &entry;
+  last_ = &entry;
+}
+
+inline Value* Tape::track_output(const Tensor& output) {
+  Node& header = node(output);
+  Value* value = new_tracked_value(header.shape, header.dtype);
+  if (!is_differentiable(header.dtype)) return value;
+  if (header.tape == 0) {
+    header.tape = id();
+    header.value = value;
+  } else {
+    table_.insert(header.id, value, arena_);
+  }
+  return value;
+}
+
+Value* Tape::watch(const Tensor& x) {
+  if (!is_differentiable(node(x).dtype)) return nullptr;
+  Value* value = find(x);
+  if (value == nullptr) {
+    value = new_tracked_value(node(x).shape, node(x).dtype);
+    table_.insert(node(x).id, value, arena_);
+  }
+  return value;
+}
+
+Value* Tape::watch(const Variable& variable) {
+  const VariableSlot& slot = VariableAccess::slot(variable);
+  if (!is_differentiable(slot.dtype)) return nullptr;
+  Value* value = table_.find(slot.id);
+  if (value == nullptr) {
+    value = new_tracked_value(slot.shape, slot.dtype);
+    if (variables_.empty()) variables_.reserve(8);
+    variables_.push_back({variable, value});
+    table_.insert(slot.id, value, arena_);
+  }
+  return value;
+}
+
+Value* Tape::find(const Variable& variable) const {
+  return table_.find(VariableAccess::slot(variable).id);
+}
+
+bool Tape::tracks(const Variable& variable) const {
+  const VariableSlot& slot = VariableAccess::slot(variable);
+  return (options_.watch_variables && slot.trainable && is_differentiable(slot.dtype)) ||
+         find(variable) != nullptr;
+}
+
+// Everything that can throw comes before the entry owns a tensor, or after it is linked.
+inline void Tape::append(const OpCall& call, Value* const* inputs) {
+  const std::size_t count = call.inputs.size();
+  const OpDef& def = call.def;
+  TapeEntry& entry = new_entry(def, count, call.outputs.size());
+  const std::uint32_t saved = inputs_to_save(call, inputs);
+  const auto saves_input = [&](std::size_t i) {
+    return ((saved >> std::min<std::size_t>(i, 7)) & 1) != 0 ||
+           !is_differentiable(node(*call.inputs[i]).dtype);
+  };
+  for (std::size_t i = 0; i < count; ++i) {
+    Value* value = inputs[i];
+    if (value == nullptr && def.calculus != Calculus::elementwise && !saves_input(i)) {
+      const Node& input = node(*call.inputs[i]);
+      value = new_value(input.shape, input.dtype, Value::untracked);
+    }
+    new (entry.edges + i) Edge{value, {}};
+  }
+  for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+    new (entry.edges + count + i) Edge{track_output(call.outputs[i]), {}};
+  }
+  if (def.state_size != 0) {
+    void* state = arena_.allocate(def.state_size);
+    def.copy_state(state, call.state);
+    entry.state = state;
+  }
+  link(entry);
+
+  for (std::size_t i = 0; i < count; ++i) {
+    if (saves_input(i)) new (&entry.edges[i].saved) Tensor(*call.inputs[i]);
+  }
+  if (call.rule || (saved & saves::outputs) != 0) {
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+      new (&entry.edges[count + i].saved) Tensor(call.outputs[i]);
+    }
+  }
+  if (call.rule) entry.rule = call.rule;
+}
+
+void Tape::record(const OpCall& call) {
+  SmallArray<Value*> inputs(call.inputs.size());
+  bool any = false;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    inputs[i] = find(*call.inputs[i]);
+    any |= inputs[i] != nullptr;
+  }
+  if (!any) return;
+  if (!call.cuts) return append(call, inputs.data());
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
+  }
+}
+
+void Tape::record_read(const Variable& variable, const Tensor& value) {
+  if (!tracks(variable)) return;
+  TapeEntry& entry = new_entry(read_op(), 1, 1);
+  new (entry.edges) Edge{watch(variable), {}};
+  new (entry.edges + 1) Edge{track_output(value), {}};
+  link(entry);
+}
+
+// A transform answers for the values that it tracks. If it passed the news on, an outer `grad`
+// would take a true zero, such as the Hessian of a line, for a mistake.
+bool Tape::note_read_out(const Tensor& x) {
+  Value* value = find(x);
+  if (value == nullptr) return false;
+  value->read_out = has_read_out_ = true;
+  return is_transform_;
+}
+
+void Tape::stop() {
+  if (has_joined()) stopped_at_ = next_id();
+  leave();
+}
+
+void Tape::reset() {
+  if (uses_in_progress_ > 0) {
+    fail<GradientError>("reset", "the tape cannot be reset during its own backward pass");
+  }
+  leave();
+  clear();
+  join();
+}
+
+void Tape::release_entries() noexcept {
+  if (std::exchange(released_, true)) return;
+  for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) release(*entry);
+}
+
+void Tape::clear() noexcept {
+  release_entries();
+  for (Value* value : values_with_long_shapes_) value->~Value();
+  values_with_long_shapes_.clear();
+  variables_.clear();
+  scopes_.clear();
+  table_ = {};
+  arena_.clear();
+  first_ = last_ = nullptr;
+  value_count_ = 0;
+  scope_version_ = 0;
+  used_up_ = released_ = has_read_out_ = false;
+}
+
+Tape::Use::Use(Tape& tape, const char* function) : tape_(tape) {
+  if (tape.used_up_) {
+    fail<GradientError>(function,
+                        "the tape is used up, as it has given a gradient already; ask for all "
+                        "sources at once, make the tape persistent, or reset() it");
+  }
+  if (!tape.options_.persistent) {
+    tape.stop();
+    tape.used_up_ = true;
+  }
+  ++tape.uses_in_progress_;
+}
+
+Tape::Use::~Use() {
+  --tape_.uses_in_progress_;
+  if (tape_.used_up_) tape_.release_entries();
+}
+
+}  // namespace xtape::detail

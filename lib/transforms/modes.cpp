@@ -1,0 +1,153 @@
+#include "transforms/modes.hpp"
+
+#include <algorithm>
+
+#include "autodiff/gradient.hpp"
+#include "autodiff/tangent.hpp"
+#include "xtape/elementwise.hpp"
+
+namespace xtape {
+namespace detail {
+namespace {
+
+// New identities, so that a captured input is a constant to this level and not to outer ones.
+Tensors fresh_inputs(const char* function, const Tensors& inputs) {
+  Tensors fresh;
+  fresh.reserve(inputs.size());
+  bool differentiable = inputs.empty();
+  for (const Tensor& input : inputs) {
+    check_defined(function, input);
+    differentiable = differentiable || is_differentiable(input.dtype());
+    fresh.push_back(identity(input));
+  }
+  if (!differentiable) throw_wrong_dtype(function, inputs[0].dtype(), inexact, "the input");
+  return fresh;
+}
+
+// Zeros would hide the mistake of computing a result from numbers that were read out.
+template <class Level>
+void check_outputs(const char* function, const Tensors& outputs, const Level& level) {
+  bool connected = false;
+  for (const Tensor& output : outputs) {
+    if (!output.defined()) fail<ValueError>(function, "the function returned an undefined tensor");
+    connected = connected || level.tracks(output);
+  }
+  if (!connected && level.has_read_out()) {
+    fail<GradientError>(function,
+                        "the result is unconnected: a value on the way was read out with item(), "
+                        "to_vector() or data(), which no derivative can follow");
+  }
+}
+
+}  // namespace
+
+Trace::Trace(const char* function, FunctionRef<Tensors(const Tensors&)> f, const Tensors& inputs)
+    : function_(function),
+      inputs_(fresh_inputs(function, inputs)),
+      sources_(inputs_.begin(), inputs_.end()) {
+  for (const Tensor& input : inputs_) tape_.watch(input);
+  outputs_ = f(inputs_);
+  tape_.stop();
+  check_outputs(function, outputs_, tape_);
+}
+
+Tensors Trace::pull_back(Tensors cotangents) {
+  return gradients(function_, tape_, outputs_, sources_,
+                   {std::move(cotangents), {}, Unconnected::zero});
+}
+
+OutputsAndTangents push_forward(const char* function, FunctionRef<Tensors(const Tensors&)> f,
+                                const Tensors& inputs, const Tensors& tangents) {
+  if (tangents.size() != inputs.size()) {
+    fail<ValueError>(function, "expected a tangent for each of the ", inputs.size(),
+                     " inputs, got ", tangents.size());
+  }
+  const Tensors seeded = fresh_inputs(function, inputs);
+  const MayRecord may_record;
+  ForwardLevel level;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!tangents[i].defined() || !is_differentiable(inputs[i].dtype())) continue;
+    check_matches(function, "the tangent", tangents[i], inputs[i]);
+    level.seed(seeded[i], tangents[i]);
+  }
+  OutputsAndTangents result{f(seeded), {}};
+  level.stop();
+  check_outputs(function, result.outputs, level);
+  for (const Tensor& output : result.outputs) {
+    Tensor tangent = level.tangent_of(output);
+    result.tangents.push_back(tangent.defined()
+                                  ? as_result(std::move(tangent))
+                                  : allocate_zeros(function, output.dtype(), output.shape()));
+  }
+  return result;
+}
+
+namespace {
+
+template <class F>
+ValueAndGrads reverse_mode(const char* function, const F& f, const Tensors& inputs,
+                           Tensors cotangents) {
+  for (const Tensor& cotangent : cotangents) check_defined(function, cotangent);
+  Trace trace(function, on_lists(function, f), inputs);
+  if (!cotangents.empty())
+    check_matches(function, "the cotangent", cotangents[0], trace.outputs()[0]);
+  return {trace.outputs()[0], trace.pull_back(std::move(cotangents))};
+}
+
+template <class F>
+ValueAndTangent forward_mode(const char* function, const F& f, const Tensors& inputs,
+                             const Tensors& tangents) {
+  OutputsAndTangents result = push_forward(function, on_lists(function, f), inputs, tangents);
+  return {std::move(result.outputs[0]), std::move(result.tangents[0])};
+}
+
+ValueAndGrad only(ValueAndGrads result) {
+  return {std::move(result.value), std::move(result.grads[0])};
+}
+
+}  // namespace
+}  // namespace detail
+
+Function grad(Function f) {
+  detail::callable("grad", f);
+  return [f = std::move(f)](const Tensor& x) {
+    return detail::only(detail::reverse_mode("grad", f, {x}, {})).grad;
+  };
+}
+
+std::function<ValueAndGrad(const Tensor&)> value_and_grad(Function f) {
+  detail::callable("value_and_grad", f);
+  return [f = std::move(f)](const Tensor& x) {
+    return detail::only(detail::reverse_mode("value_and_grad", f, {x}, {}));
+  };
+}
+
+ValueAndGrads value_and_grads(const ManyToOneFunction& f, const Tensors& inputs) {
+  return detail::reverse_mode("value_and_grads", f, inputs, {});
+}
+
+ValueAndGrad vjp(const Function& f, const Tensor& x, const Tensor& cotangent) {
+  return detail::only(detail::reverse_mode("vjp", f, {x}, {cotangent}));
+}
+
+ValueAndGrads vjp(const ManyToOneFunction& f, const Tensors& inputs, const Tensor& cotangent) {
+  return detail::reverse_mode("vjp", f, inputs, {cotangent});
+}
+
+ValueAndTangent jvp(const Function& f, const Tensor& x, const Tensor& tangent) {
+  detail::check_defined("jvp", tangent);
+  return detail::forward_mode("jvp", f, {x}, {tangent});
+}
+
+ValueAndTangent jvp(const ManyToOneFunction& f, const Tensors& inputs, const Tensors& tangents) {
+  return detail::forward_mode("jvp", f, inputs, tangents);
+}
+
+// Reverse over reverse: the Hessian is symmetric, and this asks nothing more of users' rules.
+Tensor hvp(const Function& f, const Tensor& x, const Tensor& v) {
+  detail::check_defined("hvp", x);
+  detail::check_matches("hvp", "v", v, x);
+  return detail::only(detail::reverse_mode("hvp", grad(f), {x}, {v})).grad;
+}
+
+}  // namespace xtape
