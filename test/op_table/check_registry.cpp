@@ -1,0 +1,95 @@
+// Keeps the table, the registry and docs/ops.md in step.
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include "op_table/op_case.hpp"
+#include "support/testing.hpp"
+
+namespace xtape::testing {
+namespace {
+
+const OpCase* first_row(const std::string& op) {
+  const auto found = std::find_if(op_table().begin(), op_table().end(), [&](const OpCase& row) {
+    return op_info(row.op).name == op_info(op).name;
+  });
+  return found == op_table().end() ? nullptr : &*found;
+}
+
+std::string dtype_groups(const std::vector<DType>& dtypes) {
+  if (dtypes.size() == 12) return "all";
+  const std::pair<const char*, std::vector<DType>> groups[] = {
+      {"bool", {boolean}},
+      {"int", {int8, uint8, int16, int32, int64}},
+      {"half", {float16, bfloat16}},
+      {"float", {float32, float64}},
+      {"complex", {complex64, complex128}}};
+  std::string text;
+  for (const auto& [name, members] : groups) {
+    std::string some;
+    std::size_t count = 0;
+    for (const DType dtype : members) {
+      if (std::count(dtypes.begin(), dtypes.end(), dtype) == 0) continue;
+      some += (count++ == 0 ? "" : ", ") + std::string(dtype_name(dtype));
+    }
+    if (count > 0) text += (text.empty() ? "" : ", ") + (count == members.size() ? name : some);
+  }
+  return text;
+}
+
+std::string code(const std::string& text) { return text.empty() ? "" : "`" + text + "`"; }
+
+std::string table_of_ops() {
+  std::map<std::string, std::string> aliases;
+  for (const std::string& name : registered_ops()) {
+    if (op_info(name).name != name) aliases[op_info(name).name] += ", " + name;
+  }
+  std::vector<std::string> lines;
+  for (const std::string& name : registered_ops()) {
+    const OpInfo info = op_info(name);
+    const OpCase* row = first_row(name);
+    if (info.name != name || row == nullptr) continue;
+    lines.push_back("| " + (info.function == name ? "(`call` only)" : code(info.function)) + " | " +
+                    name + aliases[name] + " | " + code(row->numpy) + " | " + code(row->pytorch) +
+                    " | " + dtype_groups(info.dtypes) + " | " +
+                    (info.gradient == GradientKind::cut ? "no" : "yes") + " |\n");
+  }
+  std::sort(lines.begin(), lines.end(), [](const std::string& a, const std::string& b) {
+    return std::make_pair(a[2] != '`', a) < std::make_pair(b[2] != '`', b);
+  });
+  std::string table =
+      "| xtape | TensorFlow | NumPy | PyTorch | dtypes | gradient |\n"
+      "| --- | --- | --- | --- | --- | --- |\n";
+  for (const std::string& line : lines) table += line;
+  return table;
+}
+
+}  // namespace
+
+TEST_CASE("each registered op has a row, and a gradient or a mark that it has none") {
+  REQUIRE_FALSE(registered_ops().empty());
+  for (const std::string& name : registered_ops()) {
+    INFO(name);
+    CHECK(first_row(name) != nullptr);
+    CHECK(op_info(name).gradient != GradientKind::missing);
+  }
+}
+
+TEST_CASE("docs/ops.md ends with the table of ops") {
+  std::ostringstream text;
+  text << std::ifstream("docs/ops.md").rdbuf();
+  std::string page = text.str();
+  const std::size_t start = page.find("| xtape |");
+  REQUIRE(start != std::string::npos);
+  if (std::getenv("XTAPE_UPDATE_DOCS") != nullptr) {
+    page = page.substr(0, start) + table_of_ops();
+    std::ofstream("docs/ops.md") << page;
+  }
+  INFO("to rewrite it, run this test with XTAPE_UPDATE_DOCS=1");
+  const bool up_to_date = page.substr(start) == table_of_ops();
+  CHECK(up_to_date);
+}
+
+}  // namespace xtape::testing
