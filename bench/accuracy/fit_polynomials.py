@@ -181,7 +181,7 @@ FITS = [
         (10, 21),
     ),
     tail_fit("erfinv_near", 2, -0.62, (1, 1), (9, 22)),
-    tail_fit("erfinv_far", 4, -1, (0.65, 2.62), (7, 22)),
+    tail_fit("erfinv_far", 4, -1, (0.65, 2.62), (7, 25)),
 ]
 
 

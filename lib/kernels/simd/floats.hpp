@@ -74,6 +74,12 @@ XTAPE_INLINE Batch<T> clear(Mask<T> condition, Like<T> x) {
   return keep(~condition, x);
 }
 
+/// x * y, but 0 where y is 0.
+template <class T>
+XTAPE_INLINE Batch<T> mul_no_nan(Batch<T> x, Batch<T> y) {
+  return clear(y == 0, x * y);
+}
+
 /// The lesser of x and the limit; x if either is NaN.
 template <class T>
 XTAPE_INLINE Batch<T> at_most(Batch<T> x, Like<T> limit) {

@@ -1,0 +1,66 @@
+// The kernels of the elementwise ops. One named `..._gradient` takes what its op saved, then the
+// incoming gradient, and gives 0 where that is 0.
+#pragma once
+
+#include "kernels/dispatch.hpp"
+
+namespace xtape::kernels {
+
+struct FloatKernels {
+  MapKernel float32, float64;
+};
+
+struct NumberKernels {
+  FloatKernels floats;
+  MapKernel int32, int64;
+};
+
+struct ArithmeticKernels {
+  NumberKernels add, subtract, multiply, negative, square, abs, maximum, minimum, clip;
+  FloatKernels divide, div_no_nan, xdivy, mul_no_nan, absorbing_multiply, squared_difference;
+  FloatKernels sign, reciprocal, sqrt, rsqrt, floor, ceil, round, floordiv, floormod;
+  FloatKernels square_gradient, sqrt_gradient, abs_gradient, reciprocal_gradient;
+};
+
+struct LogicKernels {
+  NumberKernels equal, not_equal, less, less_equal, greater, greater_equal;
+  FloatKernels is_nan, is_inf, is_finite;
+  MapKernel logical_and, logical_or, logical_xor, logical_not;
+  MapKernel select[5];  // by the log2 of the element's size
+};
+
+struct ExponentialKernels {
+  FloatKernels exp, expm1, log, log1p, xlogy, pow, sigmoid;
+  FloatKernels sinh, cosh, tanh, asinh, acosh, atanh;
+  FloatKernels sigmoid_gradient, tanh_gradient;
+};
+
+struct TrigonometricKernels {
+  FloatKernels sin, cos, tan, asin, acos, atan, atan2;
+};
+
+struct SpecialKernels {
+  FloatKernels erf, erfc, erfinv, ndtri;
+};
+
+/// The standard normal density at 0.
+inline constexpr double normal_peak = 0.3989422804014327;
+/// gelu's tanh form is x sigmoid(linear x + cubic x^3).
+inline constexpr double tanh_gelu_linear = 4 * normal_peak,
+                        tanh_gelu_cubic = 0.044715 * tanh_gelu_linear;
+
+struct ActivationKernels {
+  FloatKernels relu, relu6, elu, silu, softplus, gelu, tanh_gelu;
+  FloatKernels relu_gradient, relu6_gradient, elu_gradient, silu_gradient, softplus_gradient;
+  FloatKernels gelu_gradient, tanh_gelu_gradient;
+  FloatKernels leaky_relu, leaky_relu_gradient;  // alpha is their last input
+};
+
+XTAPE_KERNEL_TABLE(ArithmeticKernels, arithmetic_kernels)
+XTAPE_KERNEL_TABLE(LogicKernels, logic_kernels)
+XTAPE_KERNEL_TABLE(ExponentialKernels, exponential_kernels)
+XTAPE_KERNEL_TABLE(TrigonometricKernels, trigonometric_kernels)
+XTAPE_KERNEL_TABLE(SpecialKernels, special_kernels)
+XTAPE_KERNEL_TABLE(ActivationKernels, activation_kernels)
+
+}  // namespace xtape::kernels

@@ -1,0 +1,157 @@
+#include "kernels/simd/map_loops.hpp"
+#include "kernels/simd/math.hpp"
+
+namespace xtape::kernels::XTAPE_ISA {
+namespace {
+
+using math::at_least;
+using math::at_most;
+using math::keep;
+using math::mul_add;
+using math::mul_no_nan;
+using math::pick;
+
+// A gate is exactly 0 or 1 this far out, so clamping to it spares a product of 0 and infinity.
+constexpr int saturated = 1000;
+
+template <class T>
+Batch<T> clamped(Batch<T> x) {
+  return at_most(at_least(x, -saturated), saturated);
+}
+
+template <class T>
+Batch<T> relu(Batch<T> x) {
+  return at_least(x, 0);
+}
+
+template <class T>
+Batch<T> relu_gradient(Batch<T> out, Batch<T> grad) {
+  return keep(out > 0, grad);
+}
+
+template <class T>
+Batch<T> relu6(Batch<T> x) {
+  return at_most(relu(x), 6);
+}
+
+template <class T>
+Batch<T> relu6_gradient(Batch<T> out, Batch<T> grad) {
+  return keep((out > 0) & (out < 6), grad);
+}
+
+template <class T>
+Batch<T> leaky_relu(Batch<T> x, Batch<T> alpha) {
+  return pick(x > 0, x, x * alpha);
+}
+
+template <class T>
+Batch<T> leaky_relu_gradient(Batch<T> x, Batch<T> grad, Batch<T> alpha) {
+  return pick(x > 0, grad, mul_no_nan(alpha, grad));
+}
+
+template <class T>
+Batch<T> elu(Batch<T> x) {
+  return pick(x >= 0, x, math::expm1_moderate(at_least(x, -40)));
+}
+
+template <class T>
+Batch<T> elu_gradient(Batch<T> out, Batch<T> grad) {
+  return mul_no_nan(at_most(out, 0) + 1, grad);
+}
+
+template <class T>
+Batch<T> silu(Batch<T> x) {
+  return at_least(x, -saturated) / (1 + math::exp(-x));
+}
+
+// The slope of x sigmoid(u), given x du/dx.
+template <class T>
+Batch<T> sigmoid_gate_slope(Batch<T> u, Batch<T> stretch) {
+  const Batch<T> gate = math::sigmoid(u);
+  return mul_add(gate * stretch, 1 - gate, gate);
+}
+
+template <class T>
+Batch<T> silu_gradient(Batch<T> x, Batch<T> grad) {
+  return mul_no_nan(sigmoid_gate_slope(x, clamped(x)), grad);
+}
+
+template <class T>
+Batch<T> softplus(Batch<T> x) {
+  const Batch<T> e = math::exp_nonpositive(-math::abs(x));
+  const Batch<T> sum = e + 1;
+  return relu(x) + math::Binade<T>(sum).log((e - (sum - 1)) / sum);
+}
+
+template <class T>
+Batch<T> softplus_gradient(Batch<T> x, Batch<T> grad) {
+  return mul_no_nan(math::sigmoid(x), grad);
+}
+
+// The standard normal distribution function, with a small absolute error.
+template <class T>
+Batch<T> normal_cdf(Batch<T> x) {
+  const Batch<T> size =
+      at_most(math::abs(x) * static_cast<T>(0.7071067811865476), math::erf_saturation<T>);
+  const math::Octave<T> octave(math::log_erfc(size), math::exponent_bias<T> - 1);
+  const Batch<T> tail = octave.exp_r() * keep(size < math::erf_saturation<T>, octave.scale());
+  return pick(x < 0, tail, 1 - tail);
+}
+
+template <class T>
+Batch<T> gelu(Batch<T> x) {
+  return at_least(x, -saturated) * normal_cdf(x);
+}
+
+template <class T>
+Batch<T> gelu_gradient(Batch<T> x, Batch<T> grad) {
+  const Batch<T> bell = math::exp_nonpositive(x * x * T{-0.5});
+  return mul_no_nan(mul_add(bell, clamped(x) * static_cast<T>(normal_peak), normal_cdf(x)), grad);
+}
+
+// x (linear + order * cubic x^2): the gate's argument, or for order 3 its slope times x.
+template <int order, class T>
+Batch<T> gelu_cubic(Batch<T> x) {
+  return x *
+         mul_add(x * x, static_cast<T>(order * tanh_gelu_cubic), static_cast<T>(tanh_gelu_linear));
+}
+
+template <class T>
+Batch<T> tanh_gelu(Batch<T> x) {
+  return at_least(x, -saturated) / (1 + math::exp(-gelu_cubic<1>(x)));
+}
+
+template <class T>
+Batch<T> tanh_gelu_gradient(Batch<T> x, Batch<T> grad) {
+  return mul_no_nan(sigmoid_gate_slope(gelu_cubic<1>(x), gelu_cubic<3>(clamped(x))), grad);
+}
+
+constexpr ActivationKernels make_table() {
+  ActivationKernels table{};
+  table.relu = XTAPE_FLOAT_KERNELS(relu);
+  table.relu6 = XTAPE_FLOAT_KERNELS(relu6);
+  table.leaky_relu = XTAPE_FLOAT_KERNELS(leaky_relu);
+  table.elu = XTAPE_FLOAT_KERNELS(elu);
+  table.silu = XTAPE_FLOAT_KERNELS(silu);
+  table.softplus = XTAPE_FLOAT_KERNELS(softplus);
+  table.gelu = XTAPE_FLOAT_KERNELS(gelu);
+  table.tanh_gelu = XTAPE_FLOAT_KERNELS(tanh_gelu);
+  table.relu_gradient = XTAPE_FLOAT_KERNELS(relu_gradient);
+  table.relu6_gradient = XTAPE_FLOAT_KERNELS(relu6_gradient);
+  table.leaky_relu_gradient = XTAPE_FLOAT_KERNELS(leaky_relu_gradient);
+  table.elu_gradient = XTAPE_FLOAT_KERNELS(elu_gradient);
+  table.silu_gradient = XTAPE_FLOAT_KERNELS(silu_gradient);
+  table.softplus_gradient = XTAPE_FLOAT_KERNELS(softplus_gradient);
+  table.gelu_gradient = XTAPE_FLOAT_KERNELS(gelu_gradient);
+  table.tanh_gelu_gradient = XTAPE_FLOAT_KERNELS(tanh_gelu_gradient);
+  return table;
+}
+
+}  // namespace
+
+const ActivationKernels& activation_kernels() {
+  static constexpr ActivationKernels table = make_table();
+  return table;
+}
+
+}  // namespace xtape::kernels::XTAPE_ISA

@@ -1,0 +1,106 @@
+// Turns a function of batches, or of single elements, into a MapKernel.
+//
+// A scalar input is spread over a small buffer that the loop does not advance through, so one loop
+// serves every mix of arrays and scalars.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "kernels/elementwise.hpp"
+#include "kernels/simd/batch.hpp"
+
+namespace xtape::kernels::XTAPE_ISA {
+
+template <class T>
+XTAPE_INLINE T element_at(const void* array, std::int64_t index) {
+  T value;
+  std::memcpy(&value, static_cast<const T*>(array) + index, sizeof value);
+  return value;
+}
+
+/// The last `count` < lanes<T> elements. The first one pads them, since a zero might send the whole
+/// batch down a function's path for special cases.
+template <class T>
+XTAPE_INLINE Batch<T> load_tail(const T* from, std::int64_t count) {
+  return xsimd::select(first_lanes<T>(count), load_partial(from, count), Batch<T>(*from));
+}
+
+template <auto f, class Signature = decltype(f)>
+struct BatchLoop;
+
+template <auto f, class T, class Arch, class... Arguments>
+struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
+  static constexpr std::size_t arity = sizeof...(Arguments);
+
+  template <std::size_t... i>
+  XTAPE_INLINE static void run(T* out, std::int64_t count, const void* const* inputs,
+                               unsigned scalars, std::index_sequence<i...> /*unused*/) {
+    const T* from[] = {static_cast<const T*>(inputs[i])...};
+    const std::int64_t step[] = {((scalars >> i) & 1) != 0 ? 0 : lanes<T>...};
+    T repeated[arity][lanes<T>];
+    if (scalars != 0) {
+      (store(repeated[i], Batch<T>(*from[i])), ...);
+      ((from[i] = step[i] == 0 ? repeated[i] : from[i]), ...);
+    }
+    for (; count >= lanes<T>; count -= lanes<T>, out += lanes<T>) {
+      store(out, f(load(from[i])...));
+      ((from[i] += step[i]), ...);
+    }
+    if (count > 0) store_partial(out, f(load_tail(from[i], count)...), count);
+  }
+
+  __attribute__((flatten)) static void kernel(void* out, std::int64_t count,
+                                              const void* const* inputs, unsigned scalars) {
+    run(static_cast<T*>(out), count, inputs, scalars, std::make_index_sequence<arity>());
+  }
+};
+
+template <auto f, class Signature = decltype(f)>
+struct ElementLoop;
+
+/// For functions that the compiler vectorises well: those of integers, and those of mixed widths.
+template <auto f, class Out, class... In>
+struct ElementLoop<f, Out (*)(In...)> {
+  static constexpr std::int64_t block = 32;
+
+  template <class T>
+  XTAPE_INLINE static const void* repeat(void* buffer, const void* element) {
+    const T value = element_at<T>(element, 0);
+    for (int j = 0; j < block; ++j) std::memcpy(static_cast<T*>(buffer) + j, &value, sizeof value);
+    return buffer;
+  }
+
+  template <std::size_t... i>
+  XTAPE_INLINE static void run(Out* out, std::int64_t count, const void* const* inputs,
+                               unsigned scalars, std::index_sequence<i...> /*unused*/) {
+    const void* from[] = {inputs[i]...};
+    const std::int64_t step[] = {((scalars >> i) & 1) != 0 ? 0 : 1 ...};
+    alignas(64) char repeated[sizeof...(In)][block * 16];
+    if (count >= block) {
+      ((from[i] = step[i] == 0 ? repeat<In>(repeated[i], from[i]) : from[i]), ...);
+    }
+    for (; count >= block; count -= block, out += block) {
+      Out results[block];
+      for (int j = 0; j < block; ++j) results[j] = f(element_at<In>(from[i], j)...);
+      std::memcpy(out, results, sizeof results);
+      ((from[i] = static_cast<const In*>(from[i]) + step[i] * block), ...);
+    }
+    for (int j = 0; j < count; ++j) {
+      const Out result = f(element_at<In>(from[i], j * step[i])...);
+      std::memcpy(out + j, &result, sizeof result);
+      asm volatile("");  // keeps the compiler from vectorising so short a loop
+    }
+  }
+
+  __attribute__((flatten)) static void kernel(void* out, std::int64_t count,
+                                              const void* const* inputs, unsigned scalars) {
+    run(static_cast<Out*>(out), count, inputs, scalars, std::index_sequence_for<In...>());
+  }
+};
+
+}  // namespace xtape::kernels::XTAPE_ISA
+
+/// The FloatKernels of a function template of batches.
+#define XTAPE_FLOAT_KERNELS(f) \
+  FloatKernels { BatchLoop<&f<float>>::kernel, BatchLoop<&f<double>>::kernel }
