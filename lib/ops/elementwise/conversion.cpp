@@ -1,0 +1,145 @@
+// The ops that keep the values and change their identity, layout or dtype, and the parts of complex
+// numbers.
+#include <complex>
+
+#include "ops/elementwise/elementwise_op.hpp"
+
+namespace xtape {
+namespace detail {
+namespace {
+
+struct Identity : Op {
+  static constexpr auto name = "Identity", function = "identity";
+  static constexpr auto calculus = Calculus::linear;
+
+  static Tensor forward(const Tensor& x) { return x; }
+  static void backward(Backward& step) { step.give(0, step.grad()); }
+};
+
+struct StopGradient : Op {
+  static constexpr auto name = "StopGradient", function = "stop_gradient";
+  static constexpr auto calculus = Calculus::cut;
+
+  static Tensor forward(const Tensor& x) { return x; }
+};
+
+struct Contiguous : Op {
+  static constexpr auto name = "Contiguous", function = "contiguous";
+  static constexpr auto calculus = Calculus::linear;
+
+  static Tensor forward(const Tensor& x) { return packed(x); }
+  static void backward(Backward& step) { step.give(0, step.grad()); }
+};
+
+struct Cast : Op {
+  static constexpr auto name = "Cast", function = "cast";
+  static constexpr auto calculus = Calculus::linear;
+  DType to;
+
+  Tensor forward(const Tensor& x) const {
+    if (static_cast<int>(to) >= dtype_count)
+      fail<TypeError>(function, "expected one of the twelve dtypes, got number ",
+                      static_cast<int>(to));
+    return converted(x, to);
+  }
+  static void backward(Backward& step) { step.give(0, cast(step.grad(), step.input_dtype(0))); }
+  Attrs attributes() const { return {{"DstT", to}}; }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(1, 1);
+    return {cast(call.input(0), call.dtype("DstT"))};
+  }
+};
+
+// An op that is linear over the reals, and whose formula is for complex numbers only.
+template <class D>
+struct PartOp : UnaryOp<D> {
+  static constexpr DTypeSet dtypes = numbers;
+  static constexpr auto calculus = Calculus::linear;
+  static constexpr auto saved = saves::nothing;
+
+  static MapKernel kernel(DType dtype) {
+    return dtype == complex64 ? formula_kernel<D, std::complex<float>, 0>
+                              : formula_kernel<D, std::complex<double>, 0>;
+  }
+  static Tensor of_real(const Tensor& x) { return x; }
+  static Tensor forward(const Tensor& x) {
+    return is_complex(x.dtype()) ? D::evaluator()(x) : D::of_real(x);
+  }
+};
+
+struct Real : PartOp<Real> {
+  static constexpr auto name = "Real", function = "real";
+  static constexpr auto yields = Yields::real_part;
+
+  template <class T>
+  static T formula(std::complex<T> z) {
+    return z.real();
+  }
+  static void backward(Backward& step) { step.give(0, cast(step.grad(), step.input_dtype(0))); }
+};
+
+struct Imag : PartOp<Imag> {
+  static constexpr auto name = "Imag", function = "imag";
+  static constexpr auto yields = Yields::real_part;
+
+  template <class T>
+  static T formula(std::complex<T> z) {
+    return z.imag();
+  }
+  static Tensor of_real(const Tensor& x) { return zeros_as(x); }
+  static void backward(Backward& step) {
+    step.give(0, is_complex(step.input_dtype(0)) ? complex(0, step.grad()) : zeros_as(step.grad()));
+  }
+};
+
+struct Conj : PartOp<Conj> {
+  static constexpr auto name = "Conj", function = "conj";
+
+  template <class T>
+  static T formula(T z) {
+    return std::conj(z);
+  }
+  static void backward(Backward& step) { step.give(0, conj(step.grad())); }
+};
+
+struct Complex : Op {
+  static constexpr auto name = "Complex", function = "complex";
+  static constexpr auto calculus = Calculus::linear;
+  static constexpr DTypeSet dtypes = wide_floats;
+
+  template <class T>
+  static std::complex<T> formula(T real, T imag) {
+    return {real, imag};
+  }
+  static Tensor forward(const Tensor& real, const Tensor& imag) {
+    check_same_dtype(function, real, imag, "real and imag");
+    if (real.dtype() == float32)
+      return map({function, formula_kernel<Complex, float, 0, 1>, complex64, 0.5F}, real, imag);
+    return map({function, formula_kernel<Complex, double, 0, 1>, complex128, 0.5F}, real, imag);
+  }
+  static void backward(Backward& step) {
+    if (step.needs(0)) step.give(0, real(step.grad()));
+    if (step.needs(1)) step.give(1, imag(step.grad()));
+  }
+};
+
+}  // namespace
+
+void list_conversion_ops(OpList& ops) {
+  ops.add<Identity, StopGradient, Contiguous, Cast, Real, Imag, Conj, Complex>();
+}
+
+}  // namespace detail
+
+Tensor identity(const Tensor& x) { return run(detail::Identity{}, x); }
+Tensor stop_gradient(const Tensor& x) { return run(detail::StopGradient{}, x); }
+Tensor contiguous(const Tensor& x) { return run(detail::Contiguous{}, x); }
+Tensor cast(const Tensor& x, DType dtype) { return run(detail::Cast{{}, dtype}, x); }
+Tensor real(const Tensor& x) { return run(detail::Real{}, x); }
+Tensor imag(const Tensor& x) { return run(detail::Imag{}, x); }
+Tensor conj(const Tensor& x) { return run(detail::Conj{}, x); }
+Tensor complex(const Operand& real, const Operand& imag) {
+  return detail::run_binary<detail::Complex>(real, imag);
+}
+
+}  // namespace xtape

@@ -1,0 +1,111 @@
+#include "ops/elementwise/elementwise_op.hpp"
+
+namespace xtape::detail {
+namespace {
+
+template <class... Rest>
+__attribute__((noinline)) Tensor evaluate_halves(const Evaluator& evaluator, const Tensor& x,
+                                                 const Rest&... rest) {
+  const Tensor wide =
+      map(evaluator.mapping(float32), converted(x, float32), converted(rest, float32)...);
+  return evaluator.yields == Yields::truth ? wide : converted(wide, x.dtype());
+}
+
+template <class... Rest>
+Tensor evaluate(const Evaluator& evaluator, const Tensor& x, const Rest&... rest) {
+  const DType dtype = node(x).dtype;
+  (check_same_dtype(evaluator.function, x, rest), ...);
+  if (is_half(dtype)) return evaluate_halves(evaluator, x, rest...);
+  return map(evaluator.mapping(dtype), x, rest...);
+}
+
+// `finish` turns what the rule returns into the gradient.
+template <class Finish>
+void apply_rule(Backward& step, Rule* rule, Point at, const Finish& finish) {
+  const bool needs_second = step.input_count() > 1 && step.needs(1);
+  if (step.needs(0)) {
+    at.is_last_use = !needs_second;
+    step.give(0, finish(rule(at)));
+  }
+  if (needs_second) {
+    at.input = 1;
+    at.is_last_use = true;
+    step.give(1, finish(rule(at)));
+  }
+}
+
+// A holomorphic function that is real on the real line has conj(f'(x)) = f'(conj(x)).
+__attribute__((noinline)) void differentiate_rare_dtype(Backward& step, Rule* rule,
+                                                        const Point& at) {
+  const DType dtype = at.grad.dtype();
+  const auto prepared = [&](const Tensor& saved) {
+    if (!saved.defined()) return saved;
+    return is_half(dtype) ? cast(saved, float32) : conj(saved);
+  };
+  const Tensor grad = is_half(dtype) ? cast(at.grad, float32) : at.grad;
+  const Tensor x = prepared(at.x), y = prepared(at.y), out = prepared(at.out);
+  apply_rule(
+      step, rule, {grad, x, y, out, 0, at.can_fuse && is_half(dtype), false},
+      [&](const Tensor& gradient) { return is_half(dtype) ? cast(gradient, dtype) : gradient; });
+}
+
+}  // namespace
+
+Mapping Evaluator::mapping(DType dtype) const {
+  const DType result = yields == Yields::same    ? dtype
+                       : yields == Yields::truth ? boolean
+                                                 : real_dtype(dtype);
+  const float effort = dtype == float32 ? 1.0F : is_complex(dtype) ? 20.0F : 2.5F;
+  return {function, kernel(dtype), result, nanoseconds_each * effort};
+}
+
+Tensor Evaluator::operator()(const Tensor& x) const { return evaluate(*this, x); }
+
+Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
+  return evaluate(*this, x, y);
+}
+
+Tensor Evaluator::operator()(const Tensor& x, const Tensor& y, const Tensor& z) const {
+  return evaluate(*this, x, y, z);
+}
+
+Tensor Point::chain(const Tensor& slope) const {
+  return can_fuse ? fused(kernels::arithmetic_kernels().mul_no_nan, slope)
+                  : mul_no_nan(slope, grad);
+}
+
+Tensor Point::over(const Tensor& divisor) const { return xdivy(grad, divisor); }
+
+Tensor Point::fused(const FloatKernels& kernels, const Tensor& saved,
+                    float nanoseconds_each) const {
+  const Node& incoming = node(grad);
+  const Mapping mapping{"gradient", kernel_for(kernels, incoming.dtype), incoming.dtype,
+                        nanoseconds_each};
+  // A small gradient is in the cache either way, and a new block is quicker than these checks.
+  constexpr std::int64_t least_reused = 256;
+  if (incoming.size < least_reused || !is_last_use || !is_exclusive(grad) ||
+      (!node(saved).shape.empty() && node(saved).shape != incoming.shape)) {
+    return map(mapping, saved, grad);
+  }
+  const Tensor* const inputs[] = {&saved, &grad};
+  map_into(grad, mapping, inputs);
+  renew(grad);
+  return grad;
+}
+
+void differentiate(Backward& step, Rule* rule) {
+  const Tensor absent;
+  const Point at{step.grad(),
+                 step.input(0),
+                 step.input_count() > 1 ? step.input(1) : absent,
+                 step.output(),
+                 0,
+                 !(thread_is_observed && is_recording()),
+                 false};
+  if (!contains(wide_floats, node(at.grad).dtype)) return differentiate_rare_dtype(step, rule, at);
+  apply_rule(step, rule, at, [](Tensor&& gradient) -> Tensor&& { return std::move(gradient); });
+}
+
+Tensor zeros_as(const Tensor& x) { return allocate_zeros("gradient", x.dtype(), x.shape()); }
+
+}  // namespace xtape::detail
