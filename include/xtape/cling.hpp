@@ -1,0 +1,31 @@
+/// \file
+/// All that cling, ROOT or a xeus-cling notebook needs: `#include "PREFIX/include/xtape/cling.hpp"`
+/// adds the include path, loads the library, and makes xtape's values print.
+#pragma once
+
+#ifdef __CLING__
+
+// The prefix may have been moved, so paths start from this file. A pragma can add to `__FILE__` but
+// not shorten it, and ".." only leaves a folder: hence the folder named after this file.
+#define XTAPE_FROM_PREFIX(path) __FILE__ ".d/../../../" path
+
+#pragma cling add_include_path(XTAPE_FROM_PREFIX("include"))
+
+#if __has_include("../../lib/libxtape.so")
+#pragma cling load(XTAPE_FROM_PREFIX("lib/libxtape.so"))
+#elif __has_include("../../lib64/libxtape.so")
+#pragma cling load(XTAPE_FROM_PREFIX("lib64/libxtape.so"))
+#elif defined(__x86_64__) && __has_include("../../lib/x86_64-linux-gnu/libxtape.so")
+#pragma cling load(XTAPE_FROM_PREFIX("lib/x86_64-linux-gnu/libxtape.so"))
+#elif defined(__aarch64__) && __has_include("../../lib/aarch64-linux-gnu/libxtape.so")
+#pragma cling load(XTAPE_FROM_PREFIX("lib/aarch64-linux-gnu/libxtape.so"))
+#else
+#pragma cling load("libxtape")
+#endif
+
+#undef XTAPE_FROM_PREFIX
+
+#endif
+
+#include "xtape/cling.hpp.d/values.hpp"
+#include "xtape/xtape.hpp"
