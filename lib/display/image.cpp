@@ -4,6 +4,7 @@
 
 #include "core/check.hpp"
 #include "core/print.hpp"
+#include "core/span.hpp"
 #include "core/storage.hpp"
 #include "summary/png.hpp"
 #include "xtape/display.hpp"

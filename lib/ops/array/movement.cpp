@@ -5,6 +5,7 @@
 #include "core/check.hpp"
 #include "core/loop.hpp"
 #include "core/parallel.hpp"
+#include "kernels/elementwise.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -25,7 +26,10 @@ template <class T>
 void add_strided(void* to, std::int64_t stride, const void* from, std::int64_t count) {
   T* total = static_cast<T*>(to);
   const T* part = static_cast<const T*>(from);
-  for (std::int64_t i = 0; i < count; ++i) total[i * stride] += part[i];
+  using Wide = std::conditional_t<sizeof(T) == 2, float, T>;
+  for (std::int64_t i = 0; i < count; ++i) {
+    total[i * stride] = T(static_cast<Wide>(total[i * stride]) + static_cast<Wide>(part[i]));
+  }
 }
 
 }  // namespace
@@ -57,18 +61,14 @@ void copy_region(const Tensor& to, const Region& target, const Tensor& from, con
 }
 
 void add_run(void* to, const void* from, DType dtype, std::int64_t count) {
-  visit<numbers>(dtype, [&](auto zero) {
-    using T = decltype(zero);
-    for (std::int64_t i = 0; i < count; ++i) {
-      T& total = static_cast<T*>(to)[i];
-      const T part = static_cast<const T*>(from)[i];
-      if constexpr (std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>) {
-        total = T(static_cast<float>(total) + static_cast<float>(part));
-      } else {
-        total += part;
-      }
-    }
-  });
+  if (count == 1 && dtype == float64) return add_strided<double>(to, 1, from, 1);
+  if (count == 1 && dtype == float32) return add_strided<float>(to, 1, from, 1);
+  if (dtype == float16) return add_strided<Half>(to, 1, from, count);
+  if (dtype == bfloat16) return add_strided<BFloat16>(to, 1, from, count);
+  const kernels::FloatKernels& add = kernels::arithmetic_kernels().add.floats;
+  const void* const terms[] = {to, from};
+  (real_dtype(dtype) == float32 ? add.float32 : add.float64)(
+      to, is_complex(dtype) ? 2 * count : count, terms, 0);
 }
 
 void add_to_region(const Tensor& to, const Region& target, const Tensor& from) {

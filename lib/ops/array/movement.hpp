@@ -82,7 +82,7 @@ void fill_with(const char* function, const Tensor& out, const Scalar& value);
 /// Copies one region to another of the same shape, which lies in the new tensor `to`.
 void copy_region(const Tensor& to, const Region& target, const Tensor& from, const Region& source);
 
-/// to[i] += from[i], for `count` contiguous numbers.
+/// to[i] += from[i], for `count` contiguous floats or complex numbers.
 void add_run(void* to, const void* from, DType dtype, std::int64_t count);
 
 /// Adds `from` to a region of `to` that has its shape, or differs by dimensions of length 1.

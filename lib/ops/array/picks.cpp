@@ -41,12 +41,12 @@ void add_rows(T* table, const T* rows, const std::int64_t* slots, std::int64_t c
   for (std::int64_t i = 0; i < count; ++i, rows += inner) {
     if (slots[i] < low || slots[i] >= high) continue;
     T* total = table + slots[i] * inner;
-    if (inner >= worth_a_kernel) {
-      add_run(total, rows, dtype_of<T>(), inner);
-    } else if constexpr (std::is_integral_v<T>) {
+    if constexpr (std::is_integral_v<T>) {
       for (std::int64_t j = 0; j < inner; ++j) __builtin_add_overflow(total[j], rows[j], total + j);
     } else if (inner == 1) {
       *total += *rows;
+    } else if (inner >= worth_a_kernel) {
+      add_run(total, rows, dtype_of<T>(), inner);
     } else {
       for (std::int64_t j = 0; j < inner; ++j) total[j] += rows[j];
     }
