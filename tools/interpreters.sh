@@ -36,3 +36,6 @@ within() {
   shift
   CONDA_PREFIX=$folder PATH=$folder/bin:$PATH "$@"
 }
+
+# Later versions on conda-forge do not install, or silently leave variables uninitialised.
+set_up_cling() { set_up cling cling=0.9; }

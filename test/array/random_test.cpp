@@ -99,8 +99,8 @@ TEST_CASE("normals are Box and Muller's transform of the uniforms, to rounding")
 
 TEST_CASE("a seed gives the same bits at any length, thread count and instruction set") {
   // The suite runs at each instruction set, and these sums are the same for all.
-  CHECK(checksum(Generator(1).normal({5000})) == 0);
-  CHECK(checksum(Generator(1).normal({5000}, float64)) == 1);
+  CHECK(checksum(Generator(1).normal({5000})) == 0xF4E83E6C48FA9C72);
+  CHECK(checksum(Generator(1).normal({5000}, float64)) == 0xC1267F4016A5150F);
   const auto draws = [](int threads, std::int64_t count) {
     set_num_threads(threads);
     const auto fresh = [] { return Generator(5, 6); };
