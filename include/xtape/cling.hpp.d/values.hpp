@@ -21,8 +21,6 @@ inline std::string printValue(const xtape::Shape* shape) {
   return text.str();
 }
 
-inline std::string printValue(const xtape::DType* dtype) { return xtape::dtype_name(*dtype); }
-
 inline std::string printValue(const xtape::display::Document* document) {
   return document->description;
 }

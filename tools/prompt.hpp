@@ -1,0 +1,2 @@
+// What tools/repl loads after xtape itself.
+using namespace xtape;
