@@ -1,2 +1,1 @@
-find_package(benchmark REQUIRED)
 xtape_add_subfolders()

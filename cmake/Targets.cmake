@@ -6,6 +6,16 @@ function(xtape_target_defaults target)
                          $<$<BOOL:${XTAPE_WERROR}>:-Werror>)
 endfunction()
 
+# How libxtape and libxtape_mpi are linked. Inline functions fix the layout of objects, so the
+# binary interface may change with each minor version.
+function(xtape_library_defaults target)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--gc-sections
+                      LINKER:-Bsymbolic-functions LINKER:--as-needed)
+endfunction()
+
 # A part of the library, whose objects go into libxtape.
 function(xtape_add_objects target)
   add_library(${target} OBJECT ${ARGN})
@@ -15,6 +25,11 @@ function(xtape_add_objects target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
                              ${PROJECT_SOURCE_DIR}/lib)
   target_compile_definitions(${target} PRIVATE ${xtape_isa_definitions})
+  # A parent project may name no build type, or ask for arithmetic that ignores NaN.
+  target_compile_definitions(${target} PRIVATE $<$<CONFIG:>:NDEBUG>)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    target_compile_options(${target} PRIVATE -fno-fast-math)
+  endif()
   # Contraction would let a value depend on which copy of a loop computed it.
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -ffp-contract=off
                          -fno-math-errno -fno-semantic-interposition -ffunction-sections)
@@ -28,6 +43,12 @@ function(xtape_add_program target)
   xtape_target_defaults(${target})
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target} PRIVATE xtape::xtape)
+endfunction()
+
+# A test that runs a program where nothing is left from its last run.
+function(xtape_test_in_empty_folder name target)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/test/support/in-empty-folder
+           ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}>)
 endfunction()
 
 # Adds each folder under the current one that has a CMakeLists.txt.

@@ -5,7 +5,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   xtape_add_program(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE Threads::Threads)
-  add_test(NAME example.${name} COMMAND example_${name})
+  xtape_test_in_empty_folder(example.${name} example_${name})
 endforeach()
 
 xtape_add_subfolders()

@@ -1,10 +1,16 @@
 add_library(xtape)
+xtape_library_defaults(xtape)
 add_library(xtape::xtape ALIAS xtape)
 target_compile_features(xtape PUBLIC cxx_std_17)
 target_include_directories(xtape PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(xtape PRIVATE Threads::Threads ZLIB::ZLIB PkgConfig::minizip)
-target_link_options(xtape PRIVATE LINKER:-Bsymbolic-functions LINKER:--gc-sections
-                    LINKER:-z,nodelete)
+target_link_libraries(xtape PRIVATE Threads::Threads)
+# Threads' pools outlive dlclose, so the code that frees them must too.
+target_link_options(xtape PRIVATE LINKER:-z,nodelete)
+if(TARGET xtape_zip)
+  target_sources(xtape PRIVATE $<TARGET_OBJECTS:xtape_zip>)
+else()
+  target_link_libraries(xtape PRIVATE ${xtape_zip})
+endif()
 
 set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -22,7 +28,8 @@ file(GLOB simd_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 foreach(isa IN LISTS instruction_sets)
   xtape_add_objects(xtape_${isa} ${simd_sources})
   target_compile_definitions(xtape_${isa} PRIVATE XTAPE_ISA=${isa})
-  target_compile_options(xtape_${isa} PRIVATE -O3 ${${isa}_flags})
+  target_compile_options(xtape_${isa} PRIVATE $<IF:$<BOOL:${XTAPE_SANITIZERS}>,-O1,-O3>
+                         ${${isa}_flags})
   target_link_libraries(xtape_${isa} PRIVATE xsimd)
 endforeach()
 
@@ -30,7 +37,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/lib/(kernels/simd|distributed)/")
 xtape_add_objects(xtape_objects ${sources})
 target_link_libraries(xtape_objects PRIVATE xtensor Eigen3::Eigen nlohmann_json::nlohmann_json
-                      ZLIB::ZLIB PkgConfig::minizip)
+                      protozero::protozero ${xtape_zip})
 # In a static link, our copies of Eigen's inline functions would be merged with those of a program
 # built for other vector widths, whose allocations are aligned differently.
 target_compile_definitions(xtape_objects PRIVATE Eigen=xtape_eigen)
@@ -39,6 +46,17 @@ if(OpenMP_CXX_FOUND)
   target_link_libraries(xtape PRIVATE OpenMP::OpenMP_CXX)
 endif()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/distributed/CMakeLists.txt)
-  add_subdirectory(distributed)
+if(XTAPE_USE_BLAS)
+  file(GLOB eigen_sources CONFIGURE_DEPENDS linalg/eigen_*.cpp)
+  set_property(SOURCE ${eigen_sources} APPEND PROPERTY COMPILE_DEFINITIONS EIGEN_USE_BLAS
+               EIGEN_USE_LAPACKE)
+  set_property(SOURCE ops/product/blas.cpp APPEND PROPERTY COMPILE_DEFINITIONS XTAPE_USE_BLAS)
+  target_link_libraries(xtape PRIVATE ${XTAPE_LAPACKE_LIBRARY} LAPACK::LAPACK)
+endif()
+
+add_custom_target(xtape_libraries DEPENDS xtape)
+xtape_add_subfolders()
+if(TARGET xtape_mpi)
+  add_dependencies(xtape_libraries xtape_mpi)
+  xtape_library_defaults(xtape_mpi)
 endif()

@@ -1,5 +1,3 @@
-find_package(Catch2 REQUIRED)
-
 # Tests spend their time in the library, so optimising them would only slow the build.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(xtape_test_support STATIC ${support_sources})
@@ -9,13 +7,14 @@ target_include_directories(xtape_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_compile_definitions(xtape_test_support PUBLIC CATCH_CONFIG_FAST_COMPILE
                            CATCH_CONFIG_DISABLE_MATCHERS)
 target_link_libraries(xtape_test_support PUBLIC xtape::xtape Catch2::Catch2 Threads::Threads
-                      xtensor Eigen3::Eigen)
+                      xtensor Eigen3::Eigen dlpack::dlpack)
 if(Catch2_VERSION VERSION_LESS 3)
   target_compile_definitions(xtape_test_support PUBLIC XTAPE_CATCH2_V2)
 endif()
 
 # A folder with a CMakeLists.txt looks after itself. Any other is one Catch2 program, test_FOLDER,
 # which runs at the best instruction set and at the baseline.
+add_custom_target(unit_tests)
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 list(REMOVE_ITEM entries support)
 foreach(folder IN LISTS entries)
@@ -30,6 +29,8 @@ foreach(folder IN LISTS entries)
     target_link_libraries(test_${folder} PRIVATE xtape_test_support)
     add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     add_test(NAME ${folder}.baseline COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${folder}.baseline PROPERTIES ENVIRONMENT XTAPE_SIMD=baseline)
+    set_tests_properties(${folder} PROPERTIES LABELS "unit;best")
+    set_tests_properties(${folder}.baseline PROPERTIES LABELS unit ENVIRONMENT XTAPE_SIMD=baseline)
+    add_dependencies(unit_tests test_${folder})
   endif()
 endforeach()

@@ -1,0 +1,22 @@
+# `cpack` makes a .tar.gz and, where there is dpkg, a .deb. MPI's part is a .deb of its own, so that
+# the library does not depend on MPI.
+set(CPACK_GENERATOR TGZ)
+find_program(XTAPE_DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(XTAPE_DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_CONTACT "The xtape project")
+set(CPACK_PACKAGE_FILE_NAME xtape-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ${BUILD_SHARED_LIBS})
+
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/lib)
+set(CPACK_DEBIAN_CORE_PACKAGE_NAME xtape)
+set(CPACK_DEBIAN_CORE_DESCRIPTION "The library, its headers, and its CMake and pkg-config files.")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "xtape (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_MPI_DESCRIPTION "Data-parallel training over MPI.")
+include(CPack)
