@@ -67,8 +67,16 @@ struct CsvOptions {
   std::optional<bool> header = none;
   /// How many lines to ignore at the top of the file.
   std::int64_t skip_lines = 0;
-  /// How many rows to ignore at the end of the table: totals, say.
-  std::int64_t skip_footer = 0;
+  /// How many rows to ignore just below the header: units, say.
+  std::int64_t skip_after_header = 0;
+  /// How many lines to ignore at the end, empty ones and comments aside. With 0, a last row that
+  /// looks like totals is data.
+  std::optional<std::int64_t> skip_footer = none;
+  /// Whether an empty row loads as NaNs or is skipped. Unset, it is skipped, but is an IoError
+  /// between the values of a single column.
+  std::optional<bool> keep_empty_rows = none;
+  /// What opens a line that is a comment; "" for nothing.
+  std::string comment = "#";
   /// Cells that load as NaN, besides empty ones and the usual spellings of "NA".
   std::vector<std::string> missing = {};
 };

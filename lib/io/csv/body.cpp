@@ -1,0 +1,196 @@
+#include "io/csv/body.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "io/csv/cells.hpp"
+#include "io/fault.hpp"
+
+namespace xtape::detail::csv {
+namespace {
+
+constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
+
+// A cell takes a byte at least, so only empty or short rows can come near this.
+constexpr std::size_t most_values_a_byte = 16, values_always_allowed = 1 << 20;
+
+bool labels_totals(const Cell& cell) {
+  constexpr std::string_view labels[] = {"total", "totals",  "grand total", "sum",
+                                         "mean",  "average", "summe",       "gesamt"};
+  const std::string label = lower_case(cell.text.substr(0, cell.text.find(':')));
+  return std::find(std::begin(labels), std::end(labels), label) != std::end(labels);
+}
+
+class BodyReader {
+ public:
+  BodyReader(const Heading& heading, const std::vector<Column>& columns,
+             const io::CsvOptions& options)
+      : heading_(heading), columns_(columns), options_(options) {
+    decimal_ = options.decimal ? *options.decimal : find_decimal_mark();
+  }
+
+  std::vector<double> read() {
+    const std::size_t size = heading_.body.rest().size();
+    const std::size_t most_values = values_always_allowed + most_values_a_byte * size;
+    constexpr std::size_t rows_that_foretell_the_rest = 100;
+    RowReader reader = heading_.body;
+    Row row, last;
+    std::int64_t empty_line = 0;
+    while (reader.next(row)) {
+      if (is_empty(row) && options_.keep_empty_rows != true) {
+        empty_line = rows_ > 0 ? row.line : 0;
+        continue;
+      }
+      if (empty_line != 0 && heading_.width == 1 && !options_.keep_empty_rows) {
+        refuse("line ", empty_line,
+               ", column 1: an empty line in a single column is ambiguous: it "
+               "may be a missing value or a gap; set `keep_empty_rows`");
+      }
+      if (values_.size() > most_values) {
+        refuse("line ", row.line, ": the rows are so empty that they pass the limit of ",
+               most_values_a_byte, " values for each byte");
+      }
+      append(row);
+      std::swap(row, last);
+      if (++rows_ == rows_that_foretell_the_rest) {
+        const std::size_t parts = size / (size - reader.rest().size());
+        values_.reserve(std::min(most_values, values_.size() * (parts + parts / 4 + 1)));
+      }
+    }
+    if (rows_ > 1 && options_.skip_footer != 0) check_is_not_totals(last);
+    return std::move(values_);
+  }
+
+ private:
+  /// A lone `""` is how a single column spells an empty cell.
+  bool is_empty(const Row& row) const {
+    return row.used() == 0 && !(heading_.width == 1 && row.cells[0].is_quoted);
+  }
+
+  bool is_declared_missing(std::string_view text) const {
+    return !options_.missing.empty() && std::find(options_.missing.begin(), options_.missing.end(),
+                                                  text) != options_.missing.end();
+  }
+
+  [[noreturn]] static void refuse_cell(const Row& row, const Column& column,
+                                       const std::string& cause) {
+    refuse("line ", row.line, ", column ", column.position + 1,
+           column.name.empty() ? "" : " (" + excerpt(column.name) + ")", ": ",
+           excerpt(row.cells[column.position].text), cause);
+  }
+
+  /// The first number that can be read in only one way decides for the whole table.
+  char find_decimal_mark() const {
+    RowReader reader = heading_.body;
+    const auto occurs = [&](char letter) {
+      return reader.rest().find(letter) != std::string::npos;
+    };
+    const bool cells_have_commas = occurs(',') && (reader.delimiter() != ',' || occurs('"'));
+    // Semicolons are the delimiter of the countries where "1.234" is over a thousand.
+    const bool points_are_doubtful = reader.delimiter() == ';';
+    if (!cells_have_commas && !(points_are_doubtful && occurs('.'))) return '.';
+
+    Row row, doubtful_row;
+    const Column* doubtful = nullptr;
+    while (reader.next(row)) {
+      for (const Column& column : columns_) {
+        if (column.position >= row.cells.size()) continue;
+        const std::string_view text = row.cells[column.position].text;
+        const std::size_t mark = text.find_first_of(".,");
+        if (mark == std::string_view::npos || is_declared_missing(text)) continue;
+        const bool by_point = parse_number(text, '.').has_value();
+        if (by_point != parse_number(text, ',').has_value()) return by_point ? '.' : ',';
+        if (by_point && doubtful == nullptr && (text[mark] == ',' || points_are_doubtful)) {
+          doubtful = &column;
+          doubtful_row = row;
+        }
+      }
+    }
+    if (doubtful == nullptr) return '.';
+    refuse_cell(doubtful_row, *doubtful,
+                " is ambiguous: its mark may be decimal or group thousands; set `decimal`");
+  }
+
+  void check_shape(const Row& row) const {
+    if (row.has_open_quote) {
+      const auto open = std::find_if(row.cells.begin(), row.cells.end(), [](const Cell& cell) {
+        return !cell.is_quoted && cell.text.substr(0, 1) == "\"";
+      });
+      refuse("line ", row.line, ", column ", open - row.cells.begin() + 1,
+             ": a quote is never closed");
+    }
+    const std::size_t count = row.cells.size();
+    if (count >= heading_.least_width && row.used() <= heading_.width) return;
+    const bool is_short = count < heading_.least_width;
+    refuse("line ", row.line, ", column ", (is_short ? count : heading_.width) + 1,
+           ": the row is ragged: expected ", is_short ? heading_.least_width : heading_.width,
+           " cells, got ", count, " in ", excerpt(row.source),
+           "; a title needs `skip_lines`, a footer `skip_footer`, and decimal commas `decimal`");
+  }
+
+  void append(const Row& row) {
+    if (row.used() > 0) check_shape(row);
+    for (const Column& column : columns_) {
+      values_.push_back(column.position < row.cells.size() ? value_at(row, column) : no_value);
+    }
+  }
+
+  double value_at(const Row& row, const Column& column) const {
+    const std::string_view cell = row.cells[column.position].text;
+    if (is_declared_missing(cell)) return no_value;
+    if (const std::optional<double> value = parse_number(cell, decimal_)) return *value;
+    if (spells_missing(cell)) return no_value;
+    if (is_number(cell)) {
+      refuse_cell(row, column, text(" does not fit the table's decimal mark, '", decimal_, "'"));
+    }
+    refuse_cell(row, column,
+                text(" is not a number that float64 holds; set `columns` to leave the column out, "
+                     "`missing` to read the text as NaN, or ",
+                     rows_ == 0 ? "`skip_after_header` to skip a row of units"
+                                : "`skip_footer` to skip totals and notes"));
+  }
+
+  /// Whether each value in the last row is the sum of those above it.
+  bool last_row_sums() const {
+    const std::size_t width = columns_.size();
+    bool has_sum = false;
+    for (std::size_t column = 0; column < width; ++column) {
+      const double last = values_[(rows_ - 1) * width + column];
+      if (std::isnan(last)) continue;
+      double sum = 0;
+      for (std::size_t at = column; at < (rows_ - 1) * width; at += width) {
+        if (!std::isnan(values_[at])) sum += values_[at];
+      }
+      constexpr double rounding_in_print = 1e-3;
+      if (!(std::abs(sum - last) <= rounding_in_print * std::abs(last))) return false;
+      has_sum = has_sum || sum != 0;
+    }
+    return has_sum;
+  }
+
+  /// Totals would pass for data if their label is in a column that is not loaded, or is absent.
+  void check_is_not_totals(const Row& row) const {
+    if (std::any_of(row.cells.begin(), row.cells.end(), labels_totals) ||
+        (rows_ > 2 && row.cells[0].text.empty() && last_row_sums())) {
+      refuse("line ", row.line, ": ", excerpt(row.source),
+             " looks like totals; set `skip_footer` to the number of lines to leave out, or to 0");
+    }
+  }
+
+  const Heading& heading_;
+  const std::vector<Column>& columns_;
+  const io::CsvOptions& options_;
+  char decimal_;
+  std::vector<double> values_;
+  std::size_t rows_ = 0;
+};
+
+}  // namespace
+
+std::vector<double> read_body(const Heading& heading, const std::vector<Column>& columns,
+                              const io::CsvOptions& options) {
+  return BodyReader(heading, columns, options).read();
+}
+
+}  // namespace xtape::detail::csv
