@@ -2,6 +2,8 @@
 
 namespace xtape::detail {
 
-void list_product_ops(OpList& /*ops*/) {}
+void list_matmul_ops(OpList& ops);
+
+void list_product_ops(OpList& ops) { list_matmul_ops(ops); }
 
 }  // namespace xtape::detail
