@@ -1,7 +1,13 @@
+#include "nn/rows/rows.hpp"
 #include "ops/families.hpp"
 
 namespace xtape::detail {
 
-void list_row_ops(OpList& /*ops*/) {}
+void list_row_ops(OpList& ops) {
+  list_softmax_ops(ops);
+  list_loss_ops(ops);
+  list_normalization_ops(ops);
+  list_pooling_ops(ops);
+}
 
 }  // namespace xtape::detail

@@ -1,0 +1,352 @@
+#include "kernels/fold.hpp"
+
+#include <limits>
+
+#include "kernels/simd/lines.hpp"
+#include "kernels/simd/math.hpp"
+
+namespace xtape::kernels::XTAPE_ISA {
+namespace {
+
+using std::int64_t;
+
+// ---- Floats. A term is what an element contributes
+
+struct Itself {
+  template <class B>
+  XTAPE_INLINE static B of(B x, B /*center*/, B /*scale*/) {
+    return x;
+  }
+};
+
+struct Deviation {
+  template <class B>
+  XTAPE_INLINE static B of(B x, B center, B scale) {
+    return xsimd::fms(x, scale, center);
+  }
+};
+
+struct Square {
+  template <class B>
+  XTAPE_INLINE static B of(B x, B center, B scale) {
+    const B deviation = Deviation::of(x, center, scale);
+    return deviation * deviation;
+  }
+};
+
+struct Exponential {
+  template <class B>
+  XTAPE_INLINE static B of(B x, B center, B /*scale*/) {
+    return math::exp(x - center);
+  }
+};
+
+// The bits of a float, read as a fixed-point number, are its logarithm with straight lines between
+// the powers of two. Shifting them into the mantissa of 1.0 reads them so.
+struct RoughLogarithm {
+  template <class T>
+  XTAPE_INLINE static Batch<T> of(Batch<T> x, Batch<T> /*center*/, Batch<T> /*scale*/) {
+    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+    constexpr int exponent_bits = sizeof(T) == 4 ? 8 : 11;
+    constexpr T exponents = 1 << exponent_bits;
+    constexpr T least_normal = std::numeric_limits<T>::min();
+    const Batch<T> magnitude = xsimd::max(xsimd::abs(x), Batch<T>(least_normal));
+    const Batch<T> fixed = bit_cast<T>(bit_cast<Bits>(magnitude) >> exponent_bits) | Batch<T>(T{1});
+    const Batch<T> logarithm =
+        xsimd::fms(fixed, Batch<T>(exponents), Batch<T>(exponents + exponents / 2 - 1));
+    return xsimd::select(x == Batch<T>(T{0}), identity_of<Greatest, T>(), logarithm);
+  }
+};
+
+template <class T, class Combining, class Term>
+XTAPE_FLATTEN void fold_rows(void* out, const Lines& lines) {
+  const T* row = static_cast<const T*>(lines.first);
+  const T* centers = static_cast<const T*>(lines.centers);
+  const Batch<T> scale(static_cast<T>(lines.scale));
+  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
+  for (int64_t i = 0; i < count; ++i, row += stride) {
+    const Batch<T> center(centers != nullptr ? centers[i] : T{0});
+    static_cast<T*>(out)[i] = fold_line<Combining, T>(
+        0, length, [=](auto at) { return Term::of(at.read(row), center, scale); });
+  }
+}
+
+// Along a row, lane w of a batch folds elements w, w + lanes, w + 2 * lanes, ... of the line. Down
+// columns, that lane is a row of running totals, called a way.
+
+// The columns whose ways stay in the first-level cache.
+template <class T>
+constexpr int64_t panel = 4096 / sizeof(T);
+
+// Folds fewer than 4 * lanes rows, with the ways in registers.
+template <class T, class Combining>
+__attribute__((noinline, flatten)) void fold_few_rows(T* out, const T* first, int64_t stride,
+                                                      int64_t rows, int64_t width) {
+  for_each_batch<T>(width, [=](auto at) {
+    Batch<T> ways[lanes<T>];
+    for (Batch<T>& way : ways) way = identity_of<Combining, T>();
+    const T* row = first;
+    for (int64_t left = rows; left > 0; left -= lanes<T>) {
+#pragma GCC unroll 16
+      for (int64_t w = 0; w < lanes<T>; ++w, row += stride) {
+        if (w >= left) break;
+        ways[w] = Combining::combine(ways[w], at.read(row));
+      }
+    }
+#pragma GCC unroll 4
+    for (int64_t distance = lanes<T> / 2; distance > 0; distance /= 2) {
+#pragma GCC unroll 8
+      for (int64_t w = 0; w < distance; ++w) {
+        ways[w] = Combining::combine(ways[w], ways[w + distance]);
+      }
+    }
+    at.write(out, ways[0]);
+  });
+}
+
+// Folds `fours` groups of four rows, and then `singles` rows, into `totals`.
+template <class T, class Combining, class Term>
+__attribute__((noinline, flatten)) void accumulate(T* totals, const T* row, int64_t stride,
+                                                   int64_t fours, int64_t singles, int64_t width,
+                                                   const T* centers, T scale) {
+  const auto term = [=](auto at, const T* from) {
+    return Term::of(at.read(from), at.read(centers), Batch<T>(scale));
+  };
+  for (; fours > 0; --fours, row += 4 * stride) {
+    for_each_batch<T>(width, [=](auto at) {
+      const Batch<T> four =
+          combine_four<Combining>(term(at, row), term(at, row + stride), term(at, row + 2 * stride),
+                                  term(at, row + 3 * stride));
+      at.write(totals, Combining::combine(at.read(totals), four));
+    });
+  }
+  for (; singles > 0; --singles, row += stride) {
+    for_each_batch<T>(width, [=](auto at) {
+      at.write(totals, Combining::combine(at.read(totals), term(at, row)));
+    });
+  }
+}
+
+template <class T>
+__attribute__((noinline)) void fill(T* to, int64_t count, T value) {
+  for (int64_t at = 0; at < count; at += lanes<T>) store(to + at, Batch<T>(value));
+}
+
+template <class T>
+__attribute__((noinline)) void repeat_centers(T* to, const T* centers, int64_t width,
+                                              int64_t times) {
+  if (centers == nullptr) return fill(to, width * times, T{0});
+  for (; times > 0; --times, to += width) std::memcpy(to, centers, width * sizeof(T));
+}
+
+template <class T, class Combining, class Term>
+void fold_panel(T* out, const T* first, int64_t width, const T* line_centers, const Lines& lines) {
+  constexpr bool is_plain = std::is_same_v<Term, Itself>;
+  constexpr auto add_rows = accumulate<T, Combining, Term>;
+  const int64_t length = lines.length, stride = lines.stride;
+  // Many wide rows at once would evict each other from the cache.
+  if (is_plain && length < (width <= panel<T> / 4 ? 4 * lanes<T> : lanes<T> + 1)) {
+    return fold_few_rows<T, Combining>(out, first, stride, length, width);
+  }
+  alignas(64) T ways[lanes<T> * panel<T>];
+  alignas(64) T repeated[panel<T>];
+  const T* centers = is_plain ? ways : repeated;  // a plain term ignores them
+  const int64_t way_count = smaller(length, lanes<T>);
+  const int64_t rounds = length / lanes<T>, extra = length % lanes<T>;
+  const auto scale = static_cast<T>(lines.scale);
+  // Narrow rows with no gap between them are read as one long row for all the ways.
+  const bool joins = stride == width && width * lanes<T> <= panel<T>;
+  fill(ways, way_count * width, static_cast<T>(Combining::identity));
+  if (!is_plain) repeat_centers(repeated, line_centers, width, joins ? way_count : 1);
+  const int64_t leap = lanes<T> * stride;
+  if (joins) {
+    add_rows(ways, first, leap, rounds / 4, rounds % 4, leap, centers, scale);
+    add_rows(ways, first + rounds * leap, leap, 0, 1, extra * width, centers, scale);
+  } else {
+    for (int64_t w = 0; w < way_count; ++w) {
+      add_rows(ways + w * width, first + w * stride, leap, rounds / 4, rounds % 4 + (w < extra),
+               width, centers, scale);
+    }
+  }
+  fold_few_rows<T, Combining>(out, ways, width, way_count, width);
+}
+
+template <class T, class Combining, class Term>
+void fold_columns(void* out, const Lines& lines) {
+  const T* centers = static_cast<const T*>(lines.centers);
+  for (int64_t at = 0; at < lines.count; at += panel<T>) {
+    fold_panel<T, Combining, Term>(
+        static_cast<T*>(out) + at, static_cast<const T*>(lines.first) + at,
+        smaller(panel<T>, lines.count - at), centers != nullptr ? centers + at : nullptr, lines);
+  }
+}
+
+template <class T, class Combining, class Term = Itself>
+constexpr FoldKernels batched = {fold_rows<T, Combining, Term>, fold_columns<T, Combining, Term>};
+
+template <class T>
+XTAPE_FLATTEN bool divide(void* values, int64_t count, double divisor) {
+  T* line = static_cast<T*>(values);
+  Batch<T> poison(T{0});  // stays 0 unless it meets inf or NaN
+  for_each_batch<T>(count, [&](auto at) {
+    const Batch<T> quotient = at.read(line) / Batch<T>(static_cast<T>(divisor));
+    poison += quotient - quotient;
+    at.write(line, quotient);
+  });
+  return xsimd::all(poison == Batch<T>(T{0}));
+}
+
+// ---- Everything else is folded in index order, in loops that the compiler vectorises if it can
+
+template <class T, Fold kind>
+struct Integers {
+  using Element = T;
+  using Wrapping = std::make_unsigned_t<T>;
+  static constexpr T greatest = sizeof(T) == 1 ? 1 : std::numeric_limits<T>::max();  // a bool's
+  static constexpr T identity = kind == Fold::max   ? std::numeric_limits<T>::min()
+                                : kind == Fold::min ? greatest
+                                                    : T{kind == Fold::product};
+
+  XTAPE_INLINE static T combine(T a, T b) {
+    if (kind == Fold::max) return larger(a, b);
+    if (kind == Fold::min) return smaller(a, b);
+    const auto x = static_cast<Wrapping>(a), y = static_cast<Wrapping>(b);
+    return static_cast<T>(kind == Fold::sum ? x + y : x * y);
+  }
+};
+
+struct Pair {
+  double first, second;
+};
+
+struct ComplexProduct {
+  using Element = Pair;
+  static constexpr Pair identity = {1, 0};
+  XTAPE_INLINE static Pair combine(Pair a, Pair b) {
+    return {a.first * b.first - a.second * b.second, a.first * b.second + a.second * b.first};
+  }
+};
+
+struct UnboundedProduct {
+  using Element = Pair;
+  static constexpr Pair identity = {1, 0};
+
+  XTAPE_INLINE static Pair tamed(Pair x) {
+    const double magnitude = __builtin_fabs(x.first);
+    if (magnitude > 0x1p500) return {x.first * 0x1p-600, x.second + 600};
+    if (magnitude < 0x1p-500) return {x.first * 0x1p600, x.second - 600};
+    return x;
+  }
+  XTAPE_INLINE static Pair combine(Pair a, Pair b) {
+    b = tamed(b);
+    return tamed({a.first * b.first, a.second + b.second});
+  }
+};
+
+template <class Combining>
+void fold_rows_in_order(void* out, const Lines& lines) {
+  using T = typename Combining::Element;
+  const T* row = static_cast<const T*>(lines.first);
+  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
+  for (int64_t i = 0; i < count; ++i, row += stride) {
+    T total = Combining::identity;
+    for (int64_t k = 0; k < length; ++k) total = Combining::combine(total, row[k]);
+    static_cast<T*>(out)[i] = total;
+  }
+}
+
+template <class Combining>
+void fold_columns_in_order(void* out, const Lines& lines) {
+  using T = typename Combining::Element;
+  T* __restrict totals = static_cast<T*>(out);
+  const T* row = static_cast<const T*>(lines.first);
+  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
+  for (int64_t i = 0; i < count; ++i) totals[i] = Combining::identity;
+  for (int64_t k = 0; k < length; ++k, row += stride) {
+    for (int64_t i = 0; i < count; ++i) totals[i] = Combining::combine(totals[i], row[i]);
+  }
+}
+
+template <class Combining>
+constexpr FoldKernels in_order = {fold_rows_in_order<Combining>, fold_columns_in_order<Combining>};
+
+template <class T, Fold kind>
+constexpr FoldKernels integer = in_order<Integers<T, kind>>;
+
+// ---- Finding
+
+template <class T>
+XTAPE_INLINE bool matches(T x, T wanted) {
+  return (x == wanted) | (x != x);  // NOLINT(misc-redundant-expression)
+}
+
+template <class T>
+void find_in_rows(int64_t* positions, const Lines& lines) {
+  constexpr int64_t group = 32;
+  const T* row = static_cast<const T*>(lines.first);
+  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
+  for (int64_t i = 0; i < count; ++i, row += stride) {
+    const T wanted = static_cast<const T*>(lines.centers)[i];
+    int64_t begin = 0;
+    for (; begin + group < length; begin += group) {
+      int found = 0;
+#pragma GCC unroll 1
+      for (int64_t k = 0; k < group; ++k) found |= matches(row[begin + k], wanted);
+      if (found != 0) break;
+    }
+    // No branch here depends on the values.
+    const int rest = static_cast<int>(smaller(group, length - begin));
+    int first = rest;
+    for (int k = 0; k < rest; ++k) {
+      first = smaller(first, k | ((int{matches(row[begin + k], wanted)} - 1) & 0xFF));
+    }
+    positions[i] = begin + first;
+  }
+}
+
+template <class T>
+void find_in_columns(int64_t* __restrict positions, const Lines& lines) {
+  const T* wanted = static_cast<const T*>(lines.centers);
+  const int64_t count = lines.count;
+  for (int64_t k = lines.length - 1; k >= 0; --k) {
+    const T* row = static_cast<const T*>(lines.first) + k * lines.stride;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t mask = -static_cast<int64_t>(matches(row[i], wanted[i]));
+      positions[i] = (k & mask) | (positions[i] & ~mask);
+    }
+  }
+}
+
+template <class T>
+constexpr FindKernels find = {find_in_rows<T>, find_in_columns<T>};
+
+}  // namespace
+
+#define XTAPE_FLOAT_FOLDS(T)                                                              \
+  {                                                                                       \
+    batched<T, Adding>, batched<T, Multiplying>, batched<T, Greatest>, batched<T, Least>, \
+        batched<T, Adding, Deviation>, batched<T, Adding, Square>,                        \
+        batched<T, Adding, Exponential>, batched<T, Adding, RoughLogarithm>               \
+  }
+#define XTAPE_INTEGER_FOLDS(T) \
+  { integer<T, Fold::sum>, integer<T, Fold::product>, integer<T, Fold::max>, integer<T, Fold::min> }
+
+const FoldTable& fold_table() {
+  static constexpr FoldTable table = {
+      XTAPE_FLOAT_FOLDS(float),
+      XTAPE_FLOAT_FOLDS(double),
+      {{}, {}, integer<std::uint8_t, Fold::max>, integer<std::uint8_t, Fold::min>},
+      XTAPE_INTEGER_FOLDS(std::int32_t),
+      XTAPE_INTEGER_FOLDS(int64_t),
+      in_order<ComplexProduct>,
+      in_order<UnboundedProduct>,
+      divide<float>,
+      divide<double>,
+      find<float>,
+      find<double>,
+      find<std::int32_t>,
+      find<int64_t>};
+  return table;
+}
+
+}  // namespace xtape::kernels::XTAPE_ISA

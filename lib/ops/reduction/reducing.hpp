@@ -1,0 +1,86 @@
+// What the reducing ops share.
+#pragma once
+
+#include "autodiff/op.hpp"
+#include "ops/reduction/fold.hpp"
+#include "xtape/elementwise.hpp"
+
+namespace xtape::detail {
+
+/// A public reduction.
+using Reducer = Tensor (*)(const Tensor& x, const Axes& axes, bool keepdims);
+
+/// The set as a list.
+Axes axes_of(AxisSet axes);
+
+/// TensorFlow's attributes of a reduction, and the axes as "reduction_indices".
+Attrs attributes_of(Reduction reduction);
+
+/// Runs a public reduction with the arguments of `call`.
+Tensors call_reduction(const Call& call, Reducer reduce);
+
+/// The base of an op that `reduce` runs.
+template <Reducer reduce>
+struct Reducing : Op {
+  Reduction reduction;
+
+  Attrs attributes() const { return attributes_of(reduction); }
+  static Tensors call(const Call& call) { return call_reduction(call, reduce); }
+};
+
+template <class Definition>
+Tensor run_reduction(const Tensor& x, const Axes& axes, bool keepdims) {
+  check_defined(Definition::function, x);
+  const int rank = x.rank();
+  Definition op{};
+  op.reduction = {
+      axes.is_all() ? (AxisSet{1} << rank) - 1 : axis_set(Definition::function, axes, rank),
+      keepdims};
+  return run(op, x);
+}
+
+/// The base of an op that only gradient rules run, and that the registry does not list.
+struct Unlisted : Op {
+  static constexpr auto function = "gradient";
+  static Tensors call(const Call& call) { fail<ValueError>(call.op(), "it cannot be run by name"); }
+};
+
+/// A tensor as [outer, length, inner] around one axis.
+struct AroundAxis {
+  std::int64_t outer, length, inner;
+
+  AroundAxis(const Shape& shape, int axis)
+      : outer(product(shape, 0, axis)),
+        length(shape[axis]),
+        inner(product(shape, axis + 1, shape.size())) {}
+};
+
+/// Positions in the dtype that an attribute of `call` asks for.
+Tensor as_index_type(const Tensor& positions, const Call& call, const char* attribute,
+                     DType fallback);
+
+/// The mean of floats or complex numbers, in their folding dtype. It is not recorded.
+Tensor mean_of(const char* function, const Tensor& x, Reduction reduction);
+
+// These are recordable.
+
+/// A reduction's result, or its gradient, with the removed axes of `input` put back at length 1.
+Tensor with_kept_axes(const Tensor& reduced, Reduction reduction, const Shape& input);
+
+/// float32 in place of a half, for a rule of several steps.
+inline Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? cast(x, float32) : x; }
+
+/// A result, cast if it was computed in another dtype.
+inline Tensor in_dtype(Tensor x, DType dtype) {
+  if (x.dtype() != dtype) return cast(x, dtype);
+  return x;
+}
+
+void list_sum_ops(OpList& ops);
+void list_product_reductions(OpList& ops);
+void list_extremum_ops(OpList& ops);
+void list_dispersion_ops(OpList& ops);
+void list_scan_ops(OpList& ops);
+void list_ordering_ops(OpList& ops);
+
+}  // namespace xtape::detail
