@@ -33,6 +33,10 @@ function(xtape_add_objects target)
   # Contraction would let a value depend on which copy of a loop computed it.
   target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2> -ffp-contract=off
                          -fno-math-errno -fno-semantic-interposition -ffunction-sections)
+  # GCC clears small structs with `rep stos`, whose start-up costs more than a whole small op.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)
+  endif()
   target_sources(xtape PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
