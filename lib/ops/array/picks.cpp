@@ -24,13 +24,28 @@ const std::int64_t* slots_of(const Picks& picks, std::int64_t group) {
 template <class Width>
 void copy_picked(char* to, const char* table, const std::int64_t* slots, std::int64_t count,
                  Width width) {
+#pragma GCC unroll 4
   for (std::int64_t i = 0; i < count; ++i, to += width) {
-    if (slots[i] >= 0) {
+    if (__builtin_expect(slots[i] >= 0, 1)) {
       std::memcpy(to, table + slots[i] * width, width);
     } else {
       std::memset(to, 0, width);
     }
   }
+}
+
+// Without a branch, and in groups of a fixed length, which the compiler vectorises.
+bool all_below(const std::int64_t* slots, std::int64_t count, std::uint64_t extent) {
+  constexpr int group = 4;
+  const auto sign_if_outside = [=](std::uint64_t slot) { return slot | (extent - 1 - slot); };
+  std::uint64_t signs[group] = {};
+  std::int64_t i = 0;
+  for (; i + group <= count; i += group) {
+#pragma GCC unroll 4
+    for (int j = 0; j < group; ++j) signs[j] |= sign_if_outside(slots[i + j]);
+  }
+  for (; i < count; ++i) signs[0] |= sign_if_outside(slots[i]);
+  return (signs[0] | signs[1] | signs[2] | signs[3]) >> 63 == 0;
 }
 
 // Adds the rows whose slots lie in [low, high).
@@ -105,10 +120,9 @@ Tensor checked_slots(const char* function, const Tensor& indices, std::int64_t e
   Tensor slots = packed(converted(indices, int64));
   const auto* first = data_of<std::int64_t>(slots);
   const auto* last = first + node(slots).size;
-  const auto limit = static_cast<std::uint64_t>(extent);
-  const auto* bad = std::find_if(first, last, [&](std::int64_t slot) {
-    return static_cast<std::uint64_t>(slot) >= limit && !(dropped && slot < 0);
-  });
+  if (!dropped && all_below(first, node(slots).size, extent)) return slots;
+  const auto* bad = std::find_if(
+      first, last, [&](std::int64_t slot) { return slot < 0 ? !dropped : slot >= extent; });
   if (bad != last) fail<ValueError>(function, "index ", *bad, " is not in [0, ", extent, ")");
   return slots;
 }
