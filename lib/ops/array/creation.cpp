@@ -31,6 +31,7 @@ void write_steps(T* out, std::int64_t begin, std::int64_t end, double origin, st
   std::int64_t i = begin;
   for (; i + group <= end; i += group) {
     const auto base = static_cast<double>(i - first);
+#pragma GCC unroll 8
     for (int j = 0; j < group; ++j) out[i + j] = static_cast<T>(origin + (base + places[j]) * step);
   }
   for (; i < end; ++i) out[i] = static_cast<T>(origin + static_cast<double>(i - first) * step);

@@ -3,6 +3,7 @@
 
 #include "autodiff/op.hpp"
 #include "autodiff/operands.hpp"
+#include "core/loop.hpp"
 #include "core/parallel.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
@@ -17,29 +18,26 @@ namespace {
 // Copies the inputs side by side into `out`, as `rows` rows each.
 void interleave(const Tensor& out, Inputs inputs, std::int64_t rows) {
   const std::int64_t size = element_size(out);
-  const std::int64_t total = node(out).size * size;
-  const std::int64_t pitch = rows == 1 ? total : total / rows;
+  const std::int64_t pitch = rows == 1 ? node(out).size : node(out).size / rows;
   // A band of rows stays cached while each input adds its columns.
-  const std::int64_t band = rows == 1 ? 1 : std::max<std::int64_t>(16384 / pitch, 16);
+  const std::int64_t band = rows == 1 ? 1 : std::max<std::int64_t>(16384 / (pitch * size), 16);
   const auto copy_rows = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t first = begin; first < end; first += band) {
       const std::int64_t last = std::min(first + band, end);
-      char* to = address(out);
+      char* to = address(out, first * pitch);
       for (const Tensor* input : inputs) {
-        const std::int64_t bytes =
-            (rows == 1 ? node(*input).size : node(*input).size / rows) * size;
-        if (bytes == 0) continue;
-        const char* from = address(*input);
-        with_size(bytes, [=](auto width) {
-          for (std::int64_t row = first; row < last; ++row) {
-            std::memcpy(to + row * pitch, from + row * bytes, width);
-          }
-        });
-        to += bytes;
+        const std::int64_t columns = rows == 1 ? node(*input).size : node(*input).size / rows;
+        if (node(*input).size == 1) {
+          with_size(size, [&](auto width) { std::memcpy(to, data_of(*input), width); });
+        } else if (columns > 0) {
+          copy_plane({to, pitch, 1}, {address(*input, first * columns), columns, 1}, last - first,
+                     columns, size);
+        }
+        to += columns * size;
       }
     }
   };
-  parallel_for(rows, static_cast<double>(pitch) * nanoseconds_a_byte, copy_rows);
+  parallel_for(rows, static_cast<double>(pitch * size) * nanoseconds_a_byte, copy_rows);
 }
 
 // Fills `out` with the inputs, one after another along `axis`, which they lack if `stacked`.

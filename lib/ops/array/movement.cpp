@@ -10,18 +10,6 @@
 namespace xtape::detail {
 namespace {
 
-// Writes a block by hand and copies the rest from it, which libc does with its widest moves.
-void repeat_element(char* to, std::int64_t bytes, const char (&pattern)[16]) {
-  constexpr std::int64_t block = 2048;
-  const std::int64_t first = std::min(bytes, block);
-  std::int64_t done = 0;
-  for (; done + 16 <= first; done += 16) std::memcpy(to + done, pattern, 16);
-  if (done < first) std::memcpy(to + done, pattern, first - done);
-  for (done = first; done < bytes; done += block) {
-    std::memcpy(to + done, to, std::min(block, bytes - done));
-  }
-}
-
 template <class T>
 void add_strided(void* to, std::int64_t stride, const void* from, std::int64_t count) {
   T* total = static_cast<T*>(to);
@@ -36,21 +24,11 @@ void add_strided(void* to, std::int64_t stride, const void* from, std::int64_t c
 
 void fill_with(const char* function, const Tensor& out, const Scalar& value) {
   const std::int64_t size = element_size(out);
-  alignas(16) char pattern[16];
-  store_scalar(function, value, node(out).dtype, pattern);
-  with_size(size, [&](auto width) {
-    for (std::size_t at = width; at < sizeof pattern; at += width) {
-      std::memcpy(pattern + at, pattern, width);
-    }
-  });
-  const bool one_byte = std::memcmp(pattern, pattern + 1, sizeof pattern - 1) == 0;
+  alignas(16) char element[16];
+  store_scalar(function, value, node(out).dtype, element);
   parallel_for(node(out).size, static_cast<double>(size) * nanoseconds_a_byte / 2,
                [&](std::int64_t begin, std::int64_t end) {
-                 if (one_byte) {
-                   std::memset(address(out, begin), pattern[0], (end - begin) * size);
-                 } else {
-                   repeat_element(address(out, begin), (end - begin) * size, pattern);
-                 }
+                 copy_plane({address(out, begin), 0, 1}, {element, 0, 0}, 1, end - begin, size);
                });
 }
 
