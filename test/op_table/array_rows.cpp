@@ -21,12 +21,12 @@ Reference same_order(const Position& shape) {
 }
 
 // Pieces of a matrix, by their first columns and shapes.
-Reference columns(const std::vector<std::pair<std::int64_t, Position>>& pieces) {
+Reference columns(const std::vector<std::pair<std::int64_t, Position>>& pieces, int input = 0) {
   return [=](const Arrays& in, DType /*unused*/) {
     Arrays out;
     for (const auto& piece : pieces) {
       out.emplace_back(piece.second, [&](const Position& p) {
-        return in[0].at({p[0], piece.first + (p.size() > 1 ? p[1] : 0)});
+        return in[input].at({p[0], piece.first + (p.size() > 1 ? p[1] : 0)});
       });
     }
     return out;
@@ -121,7 +121,7 @@ const Rows joins({
     {"Unpack", "unstack", "unbind", {{{3, 2}}}, {{"axis", std::int64_t{1}}},
      columns({{0, {3}}, {1, {3}}})},
     {"Split", "split", "chunk", {indices({}, {1}), {{3, 4}}}, {{"num_split", std::int64_t{2}}},
-     columns({{0, {3, 2}}, {2, {3, 2}}})},
+     columns({{0, {3, 2}}, {2, {3, 2}}}, 1)},
     {"SplitV", "split", "split", {{{2, 6}}, indices({3}, {1, -1, 2}), indices({}, {-1})}, {},
      columns({{0, {2, 1}}, {1, {2, 3}}, {4, {2, 2}}})},
 });
