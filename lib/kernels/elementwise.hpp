@@ -40,7 +40,7 @@ struct TrigonometricKernels {
 };
 
 struct SpecialKernels {
-  FloatKernels erf, erfc, erfinv, ndtri;
+  FloatKernels erf, erfc, erfinv, ndtri, lgamma, polygamma;
 };
 
 /// The standard normal density at 0.

@@ -150,16 +150,21 @@ XTAPE_INLINE Batch<T> horner(Batch<T> x, const T (&terms)[count]) {
   }
 }
 
-// A long polynomial runs as two chains, which halves its latency. Its leading term, which decides
-// the rounding error, is still added last.
+// A long polynomial runs as two or four chains, to shorten its latency. Its leading term, which
+// decides the rounding error, is still added last.
 template <class T, int count>
 XTAPE_INLINE Batch<T> polynomial(Batch<T> x, const T (&terms)[count]) {
   if constexpr (count < 7) {
     return horner<0, 1>(x, terms);
-  } else {
+  } else if constexpr (count < 14) {
     const Batch<T> square = x * x;
     const Batch<T> rest = mul_add(horner<2, 2>(square, terms), x, horner<1, 2>(square, terms));
     return mul_add(rest, x, terms[0]);
+  } else {
+    const Batch<T> square = x * x, fourth = square * square;
+    const Batch<T> low = mul_add(horner<2, 4>(fourth, terms), x, horner<1, 4>(fourth, terms));
+    const Batch<T> high = mul_add(horner<4, 4>(fourth, terms), x, horner<3, 4>(fourth, terms));
+    return mul_add(mul_add(high, square, low), x, terms[0]);
   }
 }
 
@@ -209,6 +214,14 @@ XTAPE_INLINE Extended<T> exact_product(Batch<T> a, Like<T> b) {
 /// Applies `f`, a function of two double batches, to float batches.
 template <class F>
 XTAPE_INLINE Batch<float> in_double(Batch<float> x, Batch<float> y, F f) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  const auto half = [&](__m128 first, __m128 second) {
+    return _mm256_cvtpd_ps(
+        f(Batch<double>(_mm256_cvtps_pd(first)), Batch<double>(_mm256_cvtps_pd(second))));
+  };
+  return _mm256_set_m128(half(_mm256_extractf128_ps(x, 1), _mm256_extractf128_ps(y, 1)),
+                         half(_mm256_castps256_ps128(x), _mm256_castps256_ps128(y)));
+#else
   constexpr std::int64_t count = lanes<float>, half = count / 2;
   float narrow[2][count];
   double wide[2][count];
@@ -220,6 +233,7 @@ XTAPE_INLINE Batch<float> in_double(Batch<float> x, Batch<float> y, F f) {
   store(wide[0] + half, f(load(wide[0] + half), load(wide[1] + half)));
   for (int i = 0; i < count; ++i) narrow[0][i] = static_cast<float>(wide[0][i]);
   return load(narrow[0]);
+#endif
 }
 
 template <class T>

@@ -10,6 +10,13 @@
 #include "kernels/elementwise.hpp"
 #include "kernels/simd/batch.hpp"
 
+// The output may be an input, but never overlaps one in part. Clang checks that as the loop starts.
+#ifdef __clang__
+#define XTAPE_INDEPENDENT_ITERATIONS
+#else
+#define XTAPE_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
 namespace xtape::kernels::XTAPE_ISA {
 
 template <class T>
@@ -17,6 +24,11 @@ XTAPE_INLINE T element_at(const void* array, std::int64_t index) {
   T value;
   std::memcpy(&value, static_cast<const T*>(array) + index, sizeof value);
   return value;
+}
+
+template <class T>
+XTAPE_INLINE void set_element(void* array, std::int64_t index, T value) {
+  std::memcpy(static_cast<T*>(array) + index, &value, sizeof value);
 }
 
 /// The last `count` < lanes<T> elements. The first one pads them, since a zero might send the whole
@@ -67,7 +79,7 @@ struct ElementLoop<f, Out (*)(In...)> {
   template <class T>
   XTAPE_INLINE static const void* repeat(void* buffer, const void* element) {
     const T value = element_at<T>(element, 0);
-    for (int j = 0; j < block; ++j) std::memcpy(static_cast<T*>(buffer) + j, &value, sizeof value);
+    for (int j = 0; j < block; ++j) set_element(buffer, j, value);
     return buffer;
   }
 
@@ -81,14 +93,12 @@ struct ElementLoop<f, Out (*)(In...)> {
       ((from[i] = step[i] == 0 ? repeat<In>(repeated[i], from[i]) : from[i]), ...);
     }
     for (; count >= block; count -= block, out += block) {
-      Out results[block];
-      for (int j = 0; j < block; ++j) results[j] = f(element_at<In>(from[i], j)...);
-      std::memcpy(out, results, sizeof results);
+      XTAPE_INDEPENDENT_ITERATIONS
+      for (int j = 0; j < block; ++j) set_element(out, j, f(element_at<In>(from[i], j)...));
       ((from[i] = static_cast<const In*>(from[i]) + step[i] * block), ...);
     }
     for (int j = 0; j < count; ++j) {
-      const Out result = f(element_at<In>(from[i], j * step[i])...);
-      std::memcpy(out + j, &result, sizeof result);
+      set_element(out, j, f(element_at<In>(from[i], j * step[i])...));
       asm volatile("");  // keeps the compiler from vectorising so short a loop
     }
   }

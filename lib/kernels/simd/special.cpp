@@ -1,3 +1,4 @@
+#include "kernels/gamma.hpp"
 #include "kernels/simd/map_loops.hpp"
 #include "kernels/simd/math.hpp"
 
@@ -67,12 +68,72 @@ Batch<T> ndtri(Batch<T> p) {
   return inverse_erf<2>((p + p) - 1, -math::log(4 * p * (1 - p)));
 }
 
+// sin(pi x) / pi for x in [0, 1/2], from the half angle.
+Batch<double> scaled_sine(Batch<double> x) {
+  const Batch<double> square = x * x * (0.25 * 9.869604401089358);
+  return x * mul_add(polynomial(square, coefficients::sin), square, 1) *
+         mul_add(polynomial(square, coefficients::cos), square, 1);
+}
+
+// Stirling's series, eight steps up. What cancels on the way back leaves bits enough for a float.
+Batch<double> coarse_log_gamma(Batch<double> x) {
+  const math::Mask<double> negative = x < 0;
+  const Batch<double> start = pick(negative, 1 - x, x);
+  const Batch<double> ends = start * (start + 7);
+  Batch<double> skipped = (ends * (ends + 6)) * ((ends + 10) * (ends + 12));
+  if (xsimd::any(negative))
+    skipped /= pick(negative, scaled_sine(math::abs(x - math::round(x))), 1);
+  const Batch<double> z = start + 8;
+  const Batch<double> inverse = 1 / z;
+  Batch<double> series = 0;
+  for (int k = 6; k > 0; --k)
+    series = mul_add(series, inverse * inverse, bernoulli[k - 1] / (2 * k * (2 * k - 1)));
+  constexpr double log_root_two_pi = 0.9189385332046728;
+  const Batch<double> stirling = mul_add(z - 0.5, math::Binade<double>(z).log(0),
+                                         mul_add(series, inverse, log_root_two_pi - z));
+  const Batch<double> result = stirling - math::log(skipped);
+  return math::clear((x == 1) | (x == 2), pick(negative, -result, result));
+}
+
+Batch<float> float_log_gamma(Batch<float> x) {
+  const Batch<float> result = math::in_double(
+      x, x, [](Batch<double> wide, Batch<double>) { return coarse_log_gamma(wide); });
+  return pick(math::abs(x) == math::infinity<float>, math::infinity<float>, result);
+}
+
+// Order 1, digamma's derivative, is the sum of 1 / (x + k)^2. Other orders are rare.
+template <class T>
+Batch<T> polygamma_of(Batch<T> n, Batch<T> x) {
+  const Batch<T> inverse = 1 / (x + series_start<T>);
+  const Batch<T> square = inverse * inverse;
+  Batch<T> series = 0, middle = 0;
+  for (int k = series_terms<T>; k > 0; --k)
+    series = mul_add(series, square, static_cast<T>(bernoulli[k - 1]));
+  for (int k = series_start<T> - 1; k > 0; --k)
+    middle += 1 / mul_add(x + static_cast<T>(2 * k), x, static_cast<T>(k * k));
+  const Batch<T> result =
+      1 / (x * x) + (inverse + mul_add(mul_add(series, inverse, T{0.5}), square, middle));
+  return math::or_else((n == 1) & (x > T{0x1p-60}), result, n, x,
+                       [](double order, double at) -> double {
+                         return polygamma(static_cast<T>(order), static_cast<T>(at));
+                       });
+}
+
+constexpr SpecialKernels make_table() {
+  SpecialKernels table{};
+  table.erf = XTAPE_FLOAT_KERNELS(math::erf);
+  table.erfc = XTAPE_FLOAT_KERNELS(erf_complement);
+  table.erfinv = XTAPE_FLOAT_KERNELS(erfinv);
+  table.ndtri = XTAPE_FLOAT_KERNELS(ndtri);
+  table.lgamma = {BatchLoop<&float_log_gamma>::kernel, ElementLoop<&log_gamma>::kernel};
+  table.polygamma = XTAPE_FLOAT_KERNELS(polygamma_of);
+  return table;
+}
+
 }  // namespace
 
 const SpecialKernels& special_kernels() {
-  static constexpr SpecialKernels table = {XTAPE_FLOAT_KERNELS(math::erf),
-                                           XTAPE_FLOAT_KERNELS(erf_complement),
-                                           XTAPE_FLOAT_KERNELS(erfinv), XTAPE_FLOAT_KERNELS(ndtri)};
+  static constexpr SpecialKernels table = make_table();
   return table;
 }
 

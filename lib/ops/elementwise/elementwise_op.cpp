@@ -59,9 +59,11 @@ Mapping Evaluator::mapping(DType dtype) const {
   return {function, kernel(dtype), result, nanoseconds_each * effort};
 }
 
-Tensor Evaluator::operator()(const Tensor& x) const { return evaluate(*this, x); }
+__attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x) const {
+  return evaluate(*this, x);
+}
 
-Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
+__attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
   return evaluate(*this, x, y);
 }
 
@@ -76,8 +78,8 @@ Tensor Point::chain(const Tensor& slope) const {
 
 Tensor Point::over(const Tensor& divisor) const { return xdivy(grad, divisor); }
 
-Tensor Point::fused(const FloatKernels& kernels, const Tensor& saved,
-                    float nanoseconds_each) const {
+__attribute__((flatten)) Tensor Point::fused(const FloatKernels& kernels, const Tensor& saved,
+                                             float nanoseconds_each) const {
   const Node& incoming = node(grad);
   const Mapping mapping{"gradient", kernel_for(kernels, incoming.dtype), incoming.dtype,
                         nanoseconds_each};
@@ -104,6 +106,11 @@ void differentiate(Backward& step, Rule* rule) {
                  false};
   if (!contains(wide_floats, node(at.grad).dtype)) return differentiate_rare_dtype(step, rule, at);
   apply_rule(step, rule, at, [](Tensor&& gradient) -> Tensor&& { return std::move(gradient); });
+}
+
+Tensor run_resolved(const char* function, const Operand& x, const Operand& y,
+                    Tensor (*f)(const Tensor&, const Tensor&)) {
+  return with_tensors(function, x, y, f);
 }
 
 Tensor zeros_as(const Tensor& x) { return allocate_zeros("gradient", x.dtype(), x.shape()); }

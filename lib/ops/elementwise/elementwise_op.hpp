@@ -147,10 +147,15 @@ using UnaryOp = ElementwiseOp<D, 0>;
 template <class D>
 using BinaryOp = ElementwiseOp<D, 0, 1>;
 
+/// `with_tensors`, out of line.
+Tensor run_resolved(const char* function, const Operand& x, const Operand& y,
+                    Tensor (*f)(const Tensor&, const Tensor&));
+
 /// Runs a binary op on what the user passed.
 template <class D>
 Tensor run_binary(const Operand& x, const Operand& y) {
-  return with_tensors(D::function, x, y, [](const Tensor& first, const Tensor& second) {
+  if (x.tensor() != nullptr && y.tensor() != nullptr) return run(D{}, *x.tensor(), *y.tensor());
+  return run_resolved(D::function, x, y, [](const Tensor& first, const Tensor& second) {
     return run(D{}, first, second);
   });
 }

@@ -1,6 +1,6 @@
 // The error function and the gamma function, with their kin.
+#include "kernels/gamma.hpp"
 #include "ops/elementwise/elementwise_op.hpp"
-#include "ops/elementwise/gamma.hpp"
 
 namespace xtape {
 namespace detail {
@@ -53,12 +53,9 @@ struct Ndtri : UnaryOp<Ndtri> {
 struct Lgamma : UnaryOp<Lgamma> {
   static constexpr auto name = "Lgamma", function = "lgamma";
   static constexpr DTypeSet dtypes = floats;
-  static constexpr float nanoseconds_each = 15;
+  static constexpr float nanoseconds_each = 8;
 
-  template <class T>
-  static T formula(T x) {
-    return static_cast<T>(log_gamma(x));
-  }
+  static const auto& simd() { return special_kernels().lgamma; }
   static Tensor gradient(const Point& at) { return at.chain(digamma(at.x)); }
 };
 
@@ -69,7 +66,7 @@ struct Digamma : UnaryOp<Digamma> {
 
   template <class T>
   static T formula(T x) {
-    return scalar_digamma(x);
+    return kernels::digamma(x);
   }
   static Tensor gradient(const Point& at) { return at.chain(polygamma(1, at.x)); }
 };
@@ -77,12 +74,9 @@ struct Digamma : UnaryOp<Digamma> {
 struct Polygamma : BinaryOp<Polygamma> {
   static constexpr auto name = "Polygamma", function = "polygamma";
   static constexpr DTypeSet dtypes = floats;
-  static constexpr float nanoseconds_each = 30;
+  static constexpr float nanoseconds_each = 8;
 
-  template <class T>
-  static T formula(T n, T x) {
-    return scalar_polygamma(n, x);
-  }
+  static const auto& simd() { return special_kernels().polygamma; }
   static Tensor gradient(const Point& at) {
     return at.input == 0 ? zeros_as(at.grad) : at.chain(polygamma(at.x + 1, at.y));
   }

@@ -1,40 +1,41 @@
-#include "ops/elementwise/gamma.hpp"
+#include "kernels/gamma.hpp"
 
 #include <cmath>
 #include <limits>
 #include <type_traits>
 
-namespace xtape::detail {
+namespace xtape::kernels {
 namespace {
 
 // The recurrences cancel, so they run in a wider type.
 template <class T>
 using Wider = std::conditional_t<std::is_same_v<T, float>, double, long double>;
 
-// B(2), B(4), ...
-constexpr double bernoulli[] = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
-                                5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
-
-// An asymptotic series of this many terms reaches T's precision from this argument up.
-template <class T>
-constexpr int series_terms = sizeof(T) == 4 ? 4 : 8;
-template <class T>
-constexpr int series_start = sizeof(T) == 4 ? 6 : 10;
-
+// By the recurrence up to where the asymptotic series serves.
 template <class T>
 Wider<T> positive_digamma(Wider<T> x) {
-  // The sum of 1 / (x + k) as one fraction, which takes one division.
-  Wider<T> numerator = 0, denominator = 1;
-  for (; x < series_start<T>; x += 1) {
-    numerator = numerator * x + denominator;
-    denominator *= x;
+  constexpr int shift = series_start<T>;
+  Wider<T> skipped = 0;
+  if (x < shift) {
+    // The sum of 1 / (x + k) for k < shift as one fraction, pairing terms from both ends.
+    const Wider<T> ends = x * (x + (shift - 1));
+    Wider<T> numerator = 1, denominator = ends;
+#pragma GCC unroll 4
+    for (int k = 1; k < shift / 2; ++k) {
+      const Wider<T> pair = ends + k * (shift - 1 - k);
+      numerator = numerator * pair + denominator;
+      denominator *= pair;
+    }
+    skipped = (2 * x + (shift - 1)) * numerator / denominator;
+    x += shift;
   }
   const auto rounded = static_cast<double>(x);
   const double inverse = 1 / rounded;
   double series = 0;
+#pragma GCC unroll 8
   for (int k = series_terms<T>; k > 0; --k)
     series = (series + bernoulli[k - 1] / (2 * k)) * (inverse * inverse);
-  return std::log(rounded) + ((x - rounded - 0.5) * inverse - series - numerator / denominator);
+  return std::log(rounded) + ((x - rounded - 0.5) * inverse - series - skipped);
 }
 
 template <class Real>
@@ -79,23 +80,29 @@ double log_gamma(double x) {
 }
 
 template <class T>
-T scalar_digamma(T x) {
+T digamma(T x) {
   if (x == 0) return -1 / x;
   if (!(x < std::numeric_limits<T>::infinity())) return x;
   if (x > 0) return static_cast<T>(positive_digamma<T>(x));
   const T offset = x - std::nearbyint(x);
   if (offset == 0) return std::numeric_limits<T>::quiet_NaN();
   constexpr auto pi = static_cast<Wider<T>>(3.14159265358979323846264338327950288L);
-  return static_cast<T>(positive_digamma<T>(Wider<T>{1} - x) - pi / std::tan(pi * offset));
+  const Wider<T> mirrored = Wider<T>{1} - x;
+  Wider<T> result = positive_digamma<T>(mirrored) - pi / std::tan(pi * offset);
+  // Near a zero, the rounding of a large logarithm to double would show.
+  if (sizeof(T) == 8 && mirrored > 32 && std::abs(result) < 32)
+    result +=
+        std::log(Wider<T>{static_cast<double>(mirrored)}) - std::log(static_cast<double>(mirrored));
+  return static_cast<T>(result);
 }
 
 template <class T>
-T scalar_polygamma(T n, T x) {
+T polygamma(T n, T x) {
   using Real = Wider<T>;
   constexpr T infinity = std::numeric_limits<T>::infinity();
   constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
   if (!(n >= 0 && n < infinity && n == std::floor(n) && x > -infinity)) return not_a_number;
-  if (n == 0) return scalar_digamma(x);
+  if (n == 0) return digamma(x);
   const T sign = n / 2 == std::floor(n / 2) ? -1 : 1;
   if (x > 0) return x == infinity ? sign * 0 : sign * static_cast<T>(pole_sum<T>(n, x));
   if (x == std::floor(x)) return sign > 0 ? infinity : x == 0 ? -1 / x : not_a_number;
@@ -105,9 +112,9 @@ T scalar_polygamma(T n, T x) {
   return static_cast<T>((sign * left + right) - pole_sum<T>(n, Real{1} - x));
 }
 
-template float scalar_digamma(float);
-template double scalar_digamma(double);
-template float scalar_polygamma(float, float);
-template double scalar_polygamma(double, double);
+template float digamma(float);
+template double digamma(double);
+template float polygamma(float, float);
+template double polygamma(double, double);
 
-}  // namespace xtape::detail
+}  // namespace xtape::kernels
