@@ -53,9 +53,10 @@ Wider<T> pole_sum(double n, Wider<T> x) {
   using Real = Wider<T>;
   const double power = n + 1;
   Real sum = 0, term = 1, at = x;
-  while (at < series_start<T> + 2 * n && term > 0x1p-70) {
+  // 128 terms always suffice, and the bound ends the loop where x + 1 rounds to x.
+  for (int k = 1; k <= 128 && at < series_start<T> + 2 * n && term > 0x1p-70; ++k) {
     sum += term;
-    at += 1;
+    at = x + k;
     term = whole_power(x / at, power);
   }
   if (term > 0x1p-70) {
@@ -67,7 +68,7 @@ Wider<T> pole_sum(double n, Wider<T> x) {
     }
     sum += term * (at / n * (1 + Real{series}) + 0.5);
   }
-  if (n > 256) return std::exp(std::log(sum) + log_gamma(power) - power * std::log(x));
+  if (n > 1024) return std::exp(std::log(sum) + log_gamma(power) - power * std::log(x));
   for (int k = 1; k <= n; ++k) sum *= k / x;
   return sum / x;
 }

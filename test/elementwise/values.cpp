@@ -180,6 +180,7 @@ TEST_CASE("polygamma of any order") {
                1e-12);
   CHECK_VALUES(polygamma(constant({0.5, -1.0, 1.0, 2.0}), constant({1.0, 1.0, -2.0, inf})),
                {nan_, nan_, inf, 0});
+  CHECK_VALUES(polygamma(1e30F, 1e30F), {0});
 }
 
 TEST_CASE("allclose") {
