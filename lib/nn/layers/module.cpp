@@ -93,17 +93,17 @@ std::string with_commas(std::int64_t count) {
 
 using Row = std::array<std::string, 4>;
 
-// A module's name and kind, and the variables that it holds itself.
-Row describe(const std::string& path, const ModuleTree& tree) {
-  std::string shapes;
-  std::int64_t parameters = 0;
+// Adds a module's name and kind, and a row for each variable that it holds itself.
+void describe(const std::string& path, const ModuleTree& tree, std::vector<Row>& rows) {
+  enum Column { shape = 2, count = 3 };
+  rows.push_back({path, tree.kind});
   for (const Member& member : tree.members) {
     if (!member.variable) continue;
+    if (!rows.back()[shape].empty()) rows.emplace_back();
     const char* note = member.is_buffer ? " buffer" : member.variable->trainable() ? "" : " frozen";
-    shapes += text(shapes.empty() ? "" : ", ", member.name, ' ', member.variable->shape(), note);
-    if (!member.is_buffer) parameters += member.variable->size();
+    rows.back()[shape] = text(member.name, ' ', member.variable->shape(), note);
+    if (!member.is_buffer) rows.back()[count] = with_commas(member.variable->size());
   }
-  return {path, tree.kind, shapes, parameters == 0 ? "" : with_commas(parameters)};
 }
 
 // Lines up the columns, the last one on the right.
@@ -201,9 +201,10 @@ void Module::set_trainable(bool trainable) {
 }
 
 std::string Module::summarize() const {
-  std::vector<Row> rows = {{"name", "layer", "variables", "parameters"}, describe("", *tree_)};
+  std::vector<Row> rows = {{"name", "layer", "variables", "parameters"}};
+  describe("", *tree_, rows);
   for (const Found& found : members_within(*tree_)) {
-    if (found.member->module) rows.push_back(describe(found.path, *found.member->module));
+    if (found.member->module) describe(found.path, *found.member->module, rows);
   }
   std::int64_t trainable = 0;
   for (const Variable& variable : trainable_variables()) trainable += variable.size();
