@@ -34,6 +34,8 @@ auto naming_file(const char* function, const std::string& path, const Work& work
     return work();
   } catch (const FileFault& fault) {
     fail<IoError>(function, path, ": ", fault.what());
+  } catch (const MemoryError& error) {
+    fail<IoError>(function, path, ": the contents do not fit in memory: ", error.what());
   } catch (const std::bad_alloc&) {
     fail<IoError>(function, path, ": the contents do not fit in memory");
   }

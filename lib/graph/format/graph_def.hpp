@@ -1,0 +1,34 @@
+// A GraphDef as its file has it, before names are resolved. The readers here `refuse`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "xtape/registry.hpp"
+
+namespace xtape::detail {
+
+struct NodeDef {
+  std::string name, op;
+  std::vector<std::string> inputs;
+  Attrs attrs;                // those that an Attr can hold; a shape of unknown rank is absent
+  Tensor value;               // a Const's
+  std::string foreign_dtype;  // a dtype that the node needs and xtape lacks, or ""
+};
+
+struct GraphDef {
+  std::vector<NodeDef> nodes;
+  std::int64_t producer = 0;  // the version of the format that wrote it
+};
+
+/// Reads either form.
+GraphDef parse_graph_def(std::string_view bytes);
+
+GraphDef parse_binary_graph_def(std::string_view bytes);
+
+/// The binary form of a GraphDef in text form, less the fields that nothing reads.
+std::string text_to_binary(std::string_view text);
+
+}  // namespace xtape::detail

@@ -1,0 +1,127 @@
+#include "xtape/graph.hpp"
+
+#include <algorithm>
+
+#include "graph/plan.hpp"
+#include "io/fault.hpp"
+#include "io/file.hpp"
+
+namespace xtape {
+namespace {
+
+using namespace detail;
+using Kind = GraphNode::Kind;
+
+/// Throws `error` again, as the first of the kinds that it is, with the node that it came from.
+template <class First, class... Others>
+[[noreturn]] void throw_at(const GraphNode& node, const Error& error) {
+  if (dynamic_cast<const First*>(&error) != nullptr) {
+    fail<First>(run_function, "node ", excerpt(node.name), ": ", error.what());
+  }
+  if constexpr (sizeof...(Others) > 0) throw_at<Others...>(node, error);
+  throw;
+}
+
+Tensors evaluate(const GraphNode& node, const Tensors& arguments) {
+  try {
+    switch (node.kind) {
+      case Kind::call:
+        return call(node.op, arguments, node.attrs);
+      case Kind::constant:
+        return {node.value};
+      case Kind::with_default:
+        return arguments;
+      case Kind::assertion:
+        if (!arguments[0]) fail<ValueError>("Assert", "the condition is false");
+        return {};
+      default:
+        return {};
+    }
+  } catch (const Error& error) {
+    throw_at<TypeError, ShapeError, ValueError, GradientError, MemoryError>(node, error);
+  }
+}
+
+/// Runs a plan, and lets go of each node's outputs as their last reader takes them.
+class Execution {
+ public:
+  Execution(const LinkedGraph& graph, Plan plan)
+      : graph_(graph), plan_(std::move(plan)), outputs_(graph.nodes.size()) {}
+
+  Tensors run() {
+    Tensors arguments;
+    for (const std::size_t position : plan_.order) {
+      const GraphNode& node = graph_.nodes[position];
+      for (const Port& port : node.arguments) arguments.push_back(take(port));
+      Tensors outputs = evaluate(node, arguments);
+      arguments.clear();
+      if (plan_.uses[position] > 0) outputs_[position] = std::move(outputs);
+    }
+    Tensors results;
+    for (const Port& port : plan_.fetches) results.push_back(take(port));
+    return results;
+  }
+
+ private:
+  Tensor take(const Port& port) {
+    if (const auto fed = plan_.feeds.find(port); fed != plan_.feeds.end()) return fed->second;
+    Tensors& outputs = outputs_[port.node];
+    if (port.output >= outputs.size()) {
+      fail<ValueError>(run_function, "node ", excerpt(graph_.nodes[port.node].name), " has ",
+                       outputs.size(), " outputs, so there is no output ", port.output);
+    }
+    Tensor value = outputs[port.output];
+    if (--plan_.uses[port.node] == 0) outputs = Tensors();
+    return value;
+  }
+
+  const LinkedGraph& graph_;
+  Plan plan_;
+  std::vector<Tensors> outputs_;
+};
+
+}  // namespace
+
+Graph Graph::load(const std::string& path) {
+  const auto graph = naming_file("Graph::load", path, [&] {
+    return std::make_shared<LinkedGraph>(parse_graph_def(read_whole_file(path)));
+  });
+  const std::vector<std::string> ops = registered_ops();
+  for (GraphNode& node : graph->nodes) {
+    node.was_registered = std::binary_search(ops.begin(), ops.end(), node.op);
+  }
+  return Graph(graph);
+}
+
+Tensors Graph::run(const std::vector<std::string>& fetches, const TensorMap& feeds) const {
+  return Execution(*graph_, plan_run(*graph_, fetches, feeds)).run();
+}
+
+std::vector<Graph::Placeholder> Graph::placeholders() const {
+  std::vector<Placeholder> placeholders;
+  for (const GraphNode& node : graph_->nodes) {
+    if (!node.is_placeholder() || !node.foreign_dtype.empty()) continue;
+    const auto* shape = node.attr<std::vector<std::int64_t>>("shape");
+    placeholders.push_back({node.name, *node.attr<DType>("dtype"),
+                            shape != nullptr ? std::optional(*shape) : none,
+                            node.kind == Kind::with_default});
+  }
+  return placeholders;
+}
+
+std::vector<std::string> Graph::outputs() const {
+  const std::vector<GraphNode>& nodes = graph_->nodes;
+  std::vector<bool> is_taken(nodes.size());
+  for (const GraphNode& node : nodes) {
+    for (const Port& port : node.arguments) is_taken[port.node] = true;
+  }
+  std::vector<std::string> names;
+  for (std::size_t position = 0; position < nodes.size(); ++position) {
+    if (!is_taken[position] && nodes[position].kind == Kind::call) {
+      names.push_back(nodes[position].name);
+    }
+  }
+  return names;
+}
+
+}  // namespace xtape
