@@ -20,7 +20,7 @@ Tensors input_tensors(const Task& task) {
     const Tensor borrowed =
         from_buffer(array.bytes.data(), dtypes[static_cast<int>(array.element)], array.shape);
     // An op's result is in xtape's own memory, as most tensors are.
-    tensors.push_back(borrowed.dtype() == boolean ? borrowed && borrowed : borrowed + 0);
+    tensors.push_back(borrowed.dtype() == boolean ? borrowed && true : borrowed + 0);
   }
   return tensors;
 }
