@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "kernels/gemm.hpp"
 
@@ -33,6 +34,20 @@ inline std::int64_t round_up(std::int64_t count, std::int64_t unit) {
 /// multiple of `unit` unless it is all of `count`.
 inline std::int64_t even_piece(std::int64_t count, std::int64_t most, std::int64_t unit = 1) {
   return count <= most ? count : round_up(divide_up(count, divide_up(count, most)), unit);
+}
+
+/// Whether so many rows, `stride` elements apart, can be read in place again and again.
+template <class T>
+bool is_near(std::int64_t rows, std::int64_t stride) {
+  return rows * std::abs(stride) <= near_bytes / std::int64_t{sizeof(T)};
+}
+
+/// B as it lies, if its rows are contiguous and near, or else packed into `room`.
+template <class T>
+kernels::Panels<T> panels_of(kernels::Matrix<T> b, std::int64_t k, std::int64_t n, T* room) {
+  const auto& tiles = tile_kernels<T>();
+  if (b.column_stride != 1 || !is_near<T>(k, b.row_stride)) return tiles.pack(room, b, k, n);
+  return {b.data, b.row_stride, tiles.width};
 }
 
 /// How many columns of B to pack at once, `depth` rows deep.

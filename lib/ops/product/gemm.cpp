@@ -60,11 +60,6 @@ struct Product {
   }
 };
 
-template <class T>
-bool is_near(std::int64_t rows, std::int64_t stride) {
-  return rows * std::abs(stride) <= near_bytes / std::int64_t{sizeof(T)};
-}
-
 // Runs one block. If A's columns lie far apart, each would take a cache line and crowd a few sets,
 // so A is copied into rows, a band at a time.
 template <class T>

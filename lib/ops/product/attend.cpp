@@ -1,0 +1,316 @@
+// A band of queries meets the keys a block at a time, under a running softmax. The backward pass
+// computes each tile of weights again, so only two numbers a query are kept for it.
+#include "ops/product/attend.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/check.hpp"
+#include "core/parallel.hpp"
+#include "core/pool.hpp"
+#include "kernels/attention.hpp"
+#include "ops/product/blocking.hpp"
+#include "ops/product/stack.hpp"
+#include "xtape/reduction.hpp"
+
+namespace xtape::detail {
+namespace {
+
+using kernels::Matrix;
+using kernels::Panels;
+using kernels::Update;
+
+constexpr auto function = "nn::attention";
+constexpr std::int64_t key_block = 96, widest_band = 64;
+
+// One operand's matrix for each head, which here is any place in the batch.
+template <class T>
+class Heads {
+ public:
+  Heads(const Tensor& x, const Shape& batch)
+      : stack_(x), batch_(batch), strides_(stack_.batch_strides(batch)) {}
+
+  Matrix<T> operator[](std::int64_t head) const {
+    std::int64_t offset = 0;
+    for (std::size_t axis = batch_.size(); axis-- > 0; head /= batch_[axis]) {
+      offset += head % batch_[axis] * strides_[axis];
+    }
+    return stack_.matrix<T>(offset);
+  }
+
+ private:
+  MatrixStack stack_;
+  const Shape& batch_;
+  Strides strides_;
+};
+
+struct Sizes {
+  std::int64_t heads, queries, keys, depth, width;
+  std::int64_t band, bands;  // of queries
+
+  explicit Sizes(const AttentionInputs& in)
+      : heads(product(in.batch, 0, in.batch.size())),
+        queries(in.q.dim(-2)),
+        keys(in.k.dim(-2)),
+        depth(in.q.dim(-1)),
+        width(in.v.dim(-1)),
+        // Narrow bands skip more of a short causal triangle.
+        band(queries <= 16 ? 16 : queries <= (in.causal ? 256 : 32) ? 32 : widest_band),
+        bands(divide_up(queries, band)) {}
+};
+
+template <class T>
+struct Problem : Sizes {
+  bool causal;
+  T scale;
+  Heads<T> q, k, v;
+  Tensor whole_mask;  // a view with a row for each query and a column for each key
+  Heads<std::uint8_t> mask;
+  T* softmaxes;
+
+  Problem(const AttentionInputs& in, const Tensor& kept)
+      : Sizes(in),
+        causal(in.causal),
+        scale(static_cast<T>(attention_scale(depth))),
+        q(in.q, in.batch),
+        k(in.k, in.batch),
+        v(in.v, in.batch),
+        whole_mask(broadcast_mask(in)),
+        mask(whole_mask.defined() ? whole_mask : in.q, in.batch),
+        softmaxes(mutable_data<T>(kept)) {}
+
+  Tensor broadcast_mask(const AttentionInputs& in) const {
+    if (!in.mask.defined()) return {};
+    const Shape shape = joined(in.batch, {queries, keys});
+    checked_size(function, shape);
+    return view(in.mask, shape, broadcast_strides(in.mask, shape));
+  }
+
+  double band_nanoseconds() const { return product_nanoseconds<T>(band, keys, depth + width + 16); }
+};
+
+// One thread's walk over bands of queries, and the tiles of scores that each has.
+template <class T>
+class Band {
+ public:
+  explicit Band(const Problem<T>& problem)
+      : p_(problem),
+        columns_(p_.depth * p_.band),
+        scores_(key_block * p_.band),
+        room_(key_block * round_up(std::max(p_.depth, p_.width), tiles_.width)) {}
+
+  // Writes the band's rows of the output.
+  void attend(std::int64_t head, std::int64_t index, T* output) {
+    start(head, index);
+    std::fill_n(softmax_.maximum, p_.band, -std::numeric_limits<T>::infinity());
+    std::fill_n(softmax_.total, p_.band, T{0});
+    T* out = output + (head * p_.queries + first_) * p_.width;
+    T factors[widest_band];
+    for (std::int64_t key = 0; key < keys_; key += key_block) {
+      const kernels::ScoreTile<T> tile = score(key);
+      loops_.exponentiate(tile, softmax_, factors);
+      if (key > 0) loops_.scale_rows(out, factors, count_, p_.width);
+      tiles_.multiply({count_, p_.width, tile.keys, by_query(tile.scores),
+                       panels_of(v_.from(key, 0), tile.keys, p_.width, room_.data()), out, p_.width,
+                       key > 0 ? Update::add : Update::assign});
+    }
+    for (std::int64_t i = 0; i < count_; ++i) {
+      factors[i] = softmax_.total[i] == 0 ? 0 : 1 / softmax_.total[i];
+    }
+    loops_.scale_rows(out, factors, count_, p_.width);
+  }
+
+  // One head's gradients, or null, and the matrices that they come from.
+  struct Gradients {
+    T *q, *k, *v;
+    Matrix<T> of_output;
+    const T* output;
+  };
+
+  // Adds the band's terms to the gradients.
+  void differentiate(std::int64_t head, std::int64_t index, const Gradients& grads) {
+    start(head, index);
+    const std::int64_t depth = p_.depth, width = p_.width;
+    const Scratch<T> rows(p_.band * width), columns(width * p_.band), slopes(key_block * p_.band);
+    const Scratch<T> query_room(p_.band * round_up(depth, tiles_.width));
+    const Panels<T> q = panels_of(q_, count_, depth, query_room.data());
+    tiles_.copy(rows.data(), width, grads.of_output.from(first_, 0), count_, width);
+    transpose(columns.data(), {rows.data(), width, 1}, width);
+    T means[widest_band] = {};
+    loops_.dot_rows(means, rows.data(), grads.output + first_ * width, count_, width);
+
+    for (std::int64_t key = 0; key < keys_; key += key_block) {
+      const kernels::ScoreTile<T> tile = score(key);
+      tiles_.multiply({tile.keys, padded_, width, v_.from(key, 0), in_place(columns.data(), padded_),
+                       slopes.data(), padded_});
+      loops_.differentiate(tile, softmax_, slopes.data(), means);
+      if (grads.v != nullptr) {
+        tiles_.multiply({tile.keys, width, count_, by_key(tile.scores), in_place(rows.data(), width),
+                         grads.v + key * width, width, Update::add});
+      }
+      if (grads.k != nullptr) {
+        tiles_.multiply({tile.keys, depth, count_, by_key(slopes.data()), q, grads.k + key * depth,
+                         depth, Update::add});
+      }
+      if (grads.q != nullptr) {
+        tiles_.multiply({count_, depth, tile.keys, by_query(slopes.data()),
+                         panels_of(k_.from(key, 0), tile.keys, depth, room_.data()),
+                         grads.q + first_ * depth, depth, key > 0 ? Update::add : Update::assign});
+      }
+    }
+  }
+
+ private:
+  void start(std::int64_t head, std::int64_t index) {
+    first_ = index * p_.band;
+    count_ = std::min(p_.band, p_.queries - first_);
+    padded_ = round_up(count_, tiles_.width / 2);
+    keys_ = p_.causal ? std::min(p_.keys, first_ + count_) : p_.keys;
+    q_ = p_.q[head].from(first_, 0);
+    k_ = p_.k[head];
+    v_ = p_.v[head];
+    if (p_.whole_mask.defined()) mask_ = p_.mask[head].from(first_, 0);
+    softmax_.maximum = p_.softmaxes + (head * p_.bands + index) * 2 * p_.band;
+    softmax_.total = softmax_.maximum + p_.band;
+    transpose(columns_.data(), q_, p_.depth);
+  }
+
+  // Makes the band's rows, each `length` long, the columns of `to`.
+  void transpose(T* to, Matrix<T> rows, std::int64_t length) const {
+    if (count_ < padded_) std::fill_n(to, length * padded_, T{0});
+    tiles_.copy(to, padded_, rows.transposed(), length, count_);
+  }
+
+  kernels::ScoreTile<T> score(std::int64_t first_key) const {
+    const std::int64_t keys = std::min(key_block, keys_ - first_key);
+    tiles_.multiply({keys, padded_, p_.depth, k_.from(first_key, 0),
+                     in_place(columns_.data(), padded_), scores_.data(), padded_});
+    if (p_.whole_mask.defined() || (p_.causal && first_key + keys > first_)) hide(first_key, keys);
+    return {scores_.data(), keys, padded_, p_.scale};
+  }
+
+  void hide(std::int64_t first_key, std::int64_t keys) const {
+    constexpr T hidden = -std::numeric_limits<T>::infinity();
+    for (std::int64_t key = first_key; key < first_key + keys; ++key) {
+      T* scores = scores_.data() + (key - first_key) * padded_;
+      if (p_.causal && key > first_) std::fill_n(scores, key - first_, hidden);
+      if (!p_.whole_mask.defined()) continue;
+      const std::uint8_t* allowed = mask_.from(0, key).data;
+      if (mask_.row_stride == 0 && *allowed != 0) continue;
+      for (std::int64_t i = 0; i < count_; ++i) {
+        const T choices[] = {hidden, scores[i]};  // a branch would be unpredictable
+        scores[i] = choices[allowed[i * mask_.row_stride] != 0];
+      }
+    }
+  }
+
+  Matrix<T> by_key(const T* tile) const { return {tile, padded_, 1}; }
+  Matrix<T> by_query(const T* tile) const { return {tile, 1, padded_}; }
+  Panels<T> in_place(const T* rows, std::int64_t stride) const {
+    return {rows, stride, tiles_.width};
+  }
+
+  const Problem<T>& p_;
+  const kernels::TileKernels<T>& tiles_ = tile_kernels<T>();
+  const kernels::AttentionLoops<T>& loops_ = kernels::kernels_for<T>(kernels::attention_kernels());
+  Scratch<T> columns_, scores_, room_;  // the queries transposed; a tile; packed keys or values
+  std::int64_t first_ = 0, count_ = 0;  // of the queries
+  std::int64_t padded_ = 0;             // their count in whole vectors
+  std::int64_t keys_ = 0;               // how many any of them may see
+  Matrix<T> q_{}, k_{}, v_{};
+  Matrix<std::uint8_t> mask_{};
+  kernels::RunningSoftmax<T> softmax_{};
+};
+
+template <class T>
+void attend_bands(const Problem<T>& p, T* output) {
+  parallel_for(p.heads * p.bands, p.band_nanoseconds(), [&](std::int64_t begin, std::int64_t end) {
+    Band<T> band(p);
+    for (std::int64_t item = begin; item < end; ++item) {
+      // Later causal bands cost more, so they alternate with earlier ones to even out the threads.
+      const std::int64_t turn = item % p.bands;
+      band.attend(item / p.bands, turn % 2 == 0 ? turn / 2 : p.bands - 1 - turn / 2, output);
+    }
+  });
+}
+
+// Every band adds to the gradients of k and v. So that threads can share a head, its bands are
+// dealt into `shares`, each with gradients of its own.
+template <class T>
+void differentiate_bands(const Problem<T>& p, const Heads<T>& grad, const T* output,
+                         std::int64_t shares, const AttentionGradients& out) {
+  const auto part = [&](int input, std::int64_t offset) {
+    return out.of[input].defined() ? mutable_data<T>(out.of[input]) + offset : nullptr;
+  };
+  const double each = 2.5 * p.band_nanoseconds() * static_cast<double>(divide_up(p.bands, shares));
+  parallel_for(shares * p.heads, each, [&](std::int64_t begin, std::int64_t end) {
+    Band<T> band(p);
+    for (std::int64_t item = begin; item < end; ++item) {
+      const std::int64_t head = item % p.heads;
+      const typename Band<T>::Gradients grads = {
+          part(0, head * p.queries * p.depth), part(1, item * p.keys * p.depth),
+          part(2, item * p.keys * p.width), grad[head], output + head * p.queries * p.width};
+      if (grads.k != nullptr) std::fill_n(grads.k, p.keys * p.depth, T{0});
+      if (grads.v != nullptr) std::fill_n(grads.v, p.keys * p.width, T{0});
+      for (std::int64_t index = item / p.heads; index < p.bands; index += shares) {
+        band.differentiate(head, index, grads);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+double attention_scale(std::int64_t depth) {
+  return depth == 0 ? 1 : 1 / std::sqrt(static_cast<double>(depth));
+}
+
+Attended attend(const AttentionInputs& inputs) {
+  const DType dtype = inputs.q.dtype();
+  const Shape shape = joined(inputs.batch, {inputs.q.dim(-2), inputs.v.dim(-1)});
+  if (checked_size(function, shape) == 0 || inputs.k.dim(-2) == 0) {
+    return {allocate_zeros(function, dtype, shape), {}};
+  }
+  const Sizes sizes(inputs);
+  Attended result = {allocate(function, dtype, shape),
+                     allocate(function, dtype, {sizes.heads, sizes.bands, 2, sizes.band})};
+  visit<wide_floats>(dtype, [&](auto element) {
+    using T = decltype(element);
+    attend_bands(Problem<T>(inputs, result.softmaxes), mutable_data<T>(result.output));
+  });
+  return result;
+}
+
+AttentionGradients attention_gradients(const AttentionInputs& inputs, const Attended& attended,
+                                       const Tensor& grad, const bool (&needed)[3]) {
+  const Tensor* const operands[] = {&inputs.q, &inputs.k, &inputs.v};
+  const DType dtype = inputs.q.dtype();
+  AttentionGradients out;
+  if (!attended.softmaxes.defined()) {  // there was nothing to attend to, or with
+    for (int i = 0; i < 3; ++i) {
+      if (needed[i]) out.of[i] = allocate_zeros(function, dtype, operands[i]->shape());
+    }
+    return out;
+  }
+  const Sizes sizes(inputs);
+  const std::int64_t shares = std::max<std::int64_t>(std::min(4 / sizes.heads, sizes.bands / 4), 1);
+  for (int i = 0; i < 3; ++i) {
+    if (!needed[i]) continue;
+    out.of[i] = allocate(function, dtype,
+                         {i == 0 ? 1 : shares, sizes.heads, operands[i]->dim(-2), operands[i]->dim(-1)});
+  }
+  visit<wide_floats>(dtype, [&](auto element) {
+    using T = decltype(element);
+    differentiate_bands(Problem<T>(inputs, attended.softmaxes), Heads<T>(grad, inputs.batch),
+                        data_of<T>(attended.output), shares, out);
+  });
+  for (int i = 0; i < 3; ++i) {
+    if (!needed[i]) continue;
+    const Tensor sum = out.of[i].dim(0) > 1 ? packed(reduce_sum(out.of[i], 0)) : out.of[i];
+    out.of[i] = contiguous_view(sum, joined(inputs.batch, {sum.dim(-2), sum.dim(-1)}));
+  }
+  return out;
+}
+
+}  // namespace xtape::detail
