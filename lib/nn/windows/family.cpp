@@ -2,6 +2,8 @@
 
 namespace xtape::detail {
 
-void list_window_ops(OpList& /*ops*/) {}
+void list_convolution_ops(OpList& ops);
+
+void list_window_ops(OpList& ops) { list_convolution_ops(ops); }
 
 }  // namespace xtape::detail
