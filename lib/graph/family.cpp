@@ -1,7 +1,202 @@
+// Ops that TensorFlow's graphs use and that have no function of their own. Each is made of others.
+#include <algorithm>
+
+#include "autodiff/op.hpp"
 #include "ops/families.hpp"
+#include "xtape/array.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/reduction.hpp"
 
 namespace xtape::detail {
+namespace {
 
-void list_graph_ops(OpList& /*ops*/) {}
+struct Composite : Op {
+  static constexpr auto calculus = Calculus::composite;
+};
+
+/// An op that hands TensorFlow's attributes on, or reads them as it runs.
+template <class Definition, std::size_t inputs>
+struct WithAttrs : Composite {
+  Attrs attrs;
+
+  Attrs attributes() const { return attrs; }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(inputs, inputs);
+    return op_traits::list_of(run(Definition{{{}, call.attrs()}}, call.inputs()));
+  }
+};
+
+/// The axis of the channels in `x`, by the attribute `data_format`.
+int channel_axis(const Call& call, const Tensor& x) {
+  const std::string format = call.string("data_format", "NHWC");
+  const bool comes_first = format == "NCHW" || format == "NCDHW";
+  if (!comes_first && format != "NHWC" && format != "NDHWC") {
+    fail<ValueError>(call.op(), "expected the data_format NHWC or NCHW, got ", format);
+  }
+  if (x.rank() < 2) fail<ShapeError>(call.op(), "expected rank 2 or more, got shape ", x.shape());
+  return comes_first ? 1 : x.rank() - 1;
+}
+
+/// `vector`, shaped to broadcast along one axis of `x`.
+Tensor along(const char* function, const Tensor& vector, const Tensor& x, int axis) {
+  Shape shape = {x.dim(axis)};
+  if (vector.shape() != shape) {
+    fail<ShapeError>(function, "expected shape ", shape, " for axis ", axis, " of ", x.shape(),
+                     ", got ", vector.shape());
+  }
+  for (int later = axis + 1; later < x.rank(); ++later) shape.push_back(1);
+  return shape.size() == 1 ? vector : reshape(vector, shape);
+}
+
+struct BiasAdd : WithAttrs<BiasAdd, 2> {
+  static constexpr auto name = "BiasAdd", function = name;
+  static constexpr DTypeSet dtypes = numbers;
+
+  Tensor forward(const Tensors& inputs) const {
+    const Tensor& x = inputs[0];
+    return x + along(name, inputs[1], x, channel_axis(Call(name, inputs, attrs), x));
+  }
+};
+
+/// Conv2D takes its groups from the filters' depth, so a depth of 1 makes each channel a group.
+struct DepthwiseConv2dNative : WithAttrs<DepthwiseConv2dNative, 2> {
+  static constexpr auto name = "DepthwiseConv2dNative", function = name;
+  static constexpr DTypeSet dtypes = floats;
+
+  Tensor forward(const Tensors& inputs) const {
+    const Shape &x = inputs[0].shape(), &filters = inputs[1].shape();
+    if (channel_axis(Call(name, inputs, attrs), inputs[0]) != 3 || filters.size() != 4 ||
+        x[3] != filters[2]) {
+      fail<ShapeError>(name,
+                       "expected NHWC images and filters of [height, width, channels, "
+                       "multiplier], got ",
+                       x, " and ", filters);
+    }
+    const Tensor grouped = reshape(inputs[1], {filters[0], filters[1], 1, filters[2] * filters[3]});
+    return xtape::call("Conv2D", {inputs[0], grouped}, attrs)[0];
+  }
+};
+
+/// Takes x, scale, offset, mean and variance. Gives y, and the running mean and variance.
+struct FusedBatchNormV3 : WithAttrs<FusedBatchNormV3, 5> {
+  static constexpr auto name = "FusedBatchNormV3", function = name, alias = "FusedBatchNorm";
+  static constexpr DTypeSet dtypes = floats;
+
+  Tensors forward(const Tensors& inputs) const {
+    const Call call(name, inputs, attrs);
+    const int axis = channel_axis(call, inputs[0]);
+    // Beside float16 images, a graph keeps the other four in float32.
+    const DType wide = is_half(inputs[0].dtype()) ? float32 : inputs[0].dtype();
+    const auto widened = [&](const Tensor& t) { return is_half(t.dtype()) ? cast(t, wide) : t; };
+    const Tensor x = widened(inputs[0]);
+    const auto spread = [&](const Tensor& vector) { return along(name, widened(vector), x, axis); };
+
+    Tensor mean = inputs[3], variance = inputs[4], running_mean = mean, running_variance = variance;
+    if (call.flag("is_training", true)) {
+      Axes others;
+      for (int other = 0; other < x.rank(); ++other) {
+        if (other != axis) others.push_back(other);
+      }
+      mean = reduce_mean(x, others);
+      variance = reduce_variance(x, others);
+      const double count = static_cast<double>(x.size() / std::max<std::int64_t>(x.dim(axis), 1));
+      const double factor = call.real("exponential_avg_factor", 1);
+      const auto blend = [&](const Tensor& old, const Tensor& now) {
+        return cast(factor == 1 ? now : widened(old) * (1 - factor) + now * factor, old.dtype());
+      };
+      running_mean = blend(running_mean, mean);
+      running_variance = blend(running_variance, variance * (count / std::max(count - 1, 1.0)));
+    }
+    const Tensor gain = spread(inputs[1]) * rsqrt(spread(variance) + call.real("epsilon", 1e-4));
+    const Tensor y = (x - spread(mean)) * gain + spread(inputs[2]);
+    return {cast(y, inputs[0].dtype()), running_mean, running_variance};
+  }
+};
+
+/// Unlike SelectV2 it does not broadcast, and a vector of conditions picks rows.
+struct Select : Composite {
+  static constexpr auto name = "Select", function = name;
+  static constexpr std::size_t typed_input = 1;
+
+  static Tensor forward(const Tensor& condition, const Tensor& x, const Tensor& y) {
+    const bool picks_rows = condition.rank() == 1 && x.rank() > 1;
+    if (x.shape() != y.shape() ||
+        (!picks_rows && condition.rank() > 0 && condition.shape() != x.shape())) {
+      fail<ShapeError>(name, "expected one shape, got ", condition.shape(), ", ", x.shape(),
+                       " and ", y.shape());
+    }
+    return where(picks_rows ? along(name, condition, x, 0) : condition, x, y);
+  }
+};
+
+struct TruncateDiv : Composite {
+  static constexpr auto name = "TruncateDiv", function = name;
+  static constexpr DTypeSet dtypes = integers;
+
+  static Tensor forward(const Tensor& x, const Tensor& y) {
+    const Tensor floored = floordiv(x, y);
+    return floored + cast(floored < 0 && floormod(x, y) != 0, x.dtype());
+  }
+};
+
+/// ConcatV2, with the axis first.
+struct Concat : Composite {
+  static constexpr auto name = "Concat", function = name;
+  static constexpr std::size_t typed_input = 1;
+
+  static Tensors forward(const Tensors& inputs) {
+    Tensors axis_last(inputs.begin() + 1, inputs.end());
+    axis_last.push_back(inputs[0]);
+    return xtape::call("ConcatV2", axis_last);
+  }
+};
+
+struct IdentityN : Composite {
+  static constexpr auto name = "IdentityN", function = name;
+
+  static Tensors forward(const Tensors& inputs) {
+    Tensors outputs;
+    for (const Tensor& x : inputs) outputs.push_back(identity(x));
+    return outputs;
+  }
+};
+
+struct BroadcastArgs : Op {
+  static constexpr auto name = "BroadcastArgs", function = name;
+  static constexpr auto calculus = Calculus::cut;
+  static constexpr DTypeSet dtypes = set_of({int32, int64});
+
+  static Tensor forward(const Tensor& a, const Tensor& b) {
+    check_same_dtype(name, a, b, "the shapes");
+    const Shape shape = broadcast_shapes(name, Shape(a), Shape(b));
+    Tensor dims = allocate(name, a.dtype(), {shape.size()});
+    convert(mutable_data(dims), a.dtype(), shape.begin(), int64, dims.size());
+    return dims;
+  }
+};
+
+struct Size : WithAttrs<Size, 1> {
+  static constexpr auto name = "Size", function = name;
+  static constexpr auto calculus = Calculus::cut;
+
+  Tensor forward(const Tensors& inputs) const {
+    const DType dtype = Call(name, inputs, attrs).dtype("out_type", int32);
+    return scalar_tensor(name, inputs[0].size(), dtype);
+  }
+};
+
+struct Rank : Op {
+  static constexpr auto name = "Rank", function = name;
+  static constexpr auto calculus = Calculus::cut;
+
+  static Tensor forward(const Tensor& x) { return scalar_tensor(name, x.rank(), int32); }
+};
+
+}  // namespace
+
+void list_graph_ops(OpList& ops) {
+  ops.add<BiasAdd, DepthwiseConv2dNative, FusedBatchNormV3, Select, TruncateDiv, Concat, IdentityN,
+          BroadcastArgs, Size, Rank>();
+}
 
 }  // namespace xtape::detail

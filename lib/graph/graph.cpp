@@ -26,6 +26,10 @@ Tensors evaluate(const GraphNode& node, const Tensors& arguments) {
   try {
     switch (node.kind) {
       case Kind::call:
+        // The registered Div is `div`, which rounds integers down. A graph's truncates them.
+        if (node.op == "Div" && !arguments.empty() && is_integer(arguments[0].dtype())) {
+          return call("TruncateDiv", arguments);
+        }
         return call(node.op, arguments, node.attrs);
       case Kind::constant:
         return {node.value};

@@ -45,8 +45,6 @@ LinkedGraph::LinkedGraph(GraphDef definition) {
     if (!positions_.emplace(node.name, nodes.size() - 1).second) {
       refuse("two nodes are named ", excerpt(node.name));
     }
-    // The Div that xtape registers is `div`, which rounds integers down. A graph's truncates.
-    if (node.op == "Div") node.op = "TruncateDiv";
     const auto* shape = node.attr<std::vector<std::int64_t>>("shape");
     if (kind == Kind::placeholder && shape != nullptr && shape->empty() &&
         definition.producer < first_producer_with_scalar_placeholders) {
