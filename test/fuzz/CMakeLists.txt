@@ -4,8 +4,8 @@ if(NOT XTAPE_FUZZ)
   return()
 endif()
 
-# Only the parsers and the core beneath them are built. The linker drops the core's functions that
-# need kernels, since no parser calls them.
+# Only the parsers and the core beneath them are built. The core's references to kernels and the
+# tape stay unresolved: no parser reaches them, and one that did would crash.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${lib}/io/*.cpp ${lib}/graph/format/*.cpp)
 list(APPEND parsers ${lib}/graph/linked_graph.cpp)
@@ -19,8 +19,8 @@ target_include_directories(xtape_parsers PUBLIC ${PROJECT_SOURCE_DIR}/include ${
 target_compile_definitions(xtape_parsers PUBLIC _GLIBCXX_ASSERTIONS)
 target_compile_options(xtape_parsers PUBLIC -O1 -UNDEBUG -gline-tables-only -ffunction-sections
                        -fsanitize=fuzzer-no-link ${sanitizers})
-target_link_options(xtape_parsers PUBLIC -fsanitize=fuzzer ${sanitizers} LINKER:--gc-sections
-                    LINKER:--exclude-libs,libxtape_parsers.a)
+target_link_options(xtape_parsers PUBLIC -fsanitize=fuzzer ${sanitizers}
+                    LINKER:--unresolved-symbols=ignore-in-object-files)
 target_link_libraries(xtape_parsers PUBLIC nlohmann_json::nlohmann_json protozero::protozero
                       ${xtape_zip})
 
