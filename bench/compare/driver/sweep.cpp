@@ -130,8 +130,10 @@ std::vector<Row> sweep_rows(int64_t side, bool float64, bool backward) {
   return rows;
 }
 
-// The op that a registered one is timed through: itself, or the one whose gradient it computes.
+// The row that times a registered op: its function's, or that of the op whose gradient it is.
 std::string timed_through(const xtape::OpInfo& op) {
+  if (op.function == "index") return "slice";
+  if (op.name.rfind("Conv2DBackprop", 0) == 0) return "conv2d";
   return op.function.substr(op.function.rfind(':') + 1);
 }
 
