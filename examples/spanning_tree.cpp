@@ -2,8 +2,8 @@
 //
 // MaximumSpanningTree(num_nodes: int32 [B], scores: [B, M, M]; forest: bool)
 //     -> max_scores [B], argmax_sources: int32 [B, M]
-// scores[b, t, s] scores the arc from s to t, and the diagonal scores t as a root. A root is its own
-// source, and nodes past num_nodes[b] have source -1. A score of -infinity forbids an arc.
+// scores[b, t, s] scores the arc from s to t, and the diagonal scores t as a root. A root is its
+// own source, and nodes past num_nodes[b] have source -1. A score of -infinity forbids an arc.
 #include <cmath>
 #include <iostream>
 #include <limits>
@@ -30,14 +30,16 @@ std::vector<int> best_sources(const double* scores, int width, int nodes, bool f
   }
   const std::vector<std::size_t> tree = example::heaviest_tree(weights);
   std::vector<int> sources(width, -1);
-  for (int t = 0; t < nodes; ++t) sources[t] = tree[t + 1] == 0 ? t : static_cast<int>(tree[t + 1]) - 1;
+  for (int t = 0; t < nodes; ++t)
+    sources[t] = tree[t + 1] == 0 ? t : static_cast<int>(tree[t + 1]) - 1;
   return sources;
 }
 
 Tensors maximum_spanning_tree(const Tensors& inputs, const Attrs& attrs) {
   const Tensor &num_nodes = inputs.at(0), &scores = inputs.at(1);
   if (num_nodes.dtype() != int32) throw TypeError("MaximumSpanningTree: num_nodes must be int32");
-  if (num_nodes.rank() != 1 || scores.shape() != Shape{num_nodes.size(), scores.dim(-1), scores.dim(-1)}) {
+  if (num_nodes.rank() != 1 ||
+      scores.shape() != Shape{num_nodes.size(), scores.dim(-1), scores.dim(-1)}) {
     throw ShapeError("MaximumSpanningTree: expected num_nodes [B] and scores [B, M, M]");
   }
   const bool forest = attrs.count("forest") != 0 && std::get<bool>(attrs.at("forest"));
@@ -46,7 +48,8 @@ Tensors maximum_spanning_tree(const Tensors& inputs, const Attrs& attrs) {
   std::vector<double> totals;
   std::vector<int> all_sources;
   for (const int nodes : num_nodes.to_vector<int>()) {
-    if (nodes < 0 || nodes > width) throw ValueError("MaximumSpanningTree: num_nodes must be 0 to M");
+    if (nodes < 0 || nodes > width)
+      throw ValueError("MaximumSpanningTree: num_nodes must be 0 to M");
     const double* matrix = values.data() + totals.size() * width * width;
     const std::vector<int> sources = best_sources(matrix, width, nodes, forest);
     double& total = totals.emplace_back();
@@ -117,7 +120,8 @@ double train_parser() {
     return gather(gather(affinity, words), words, 2, 1);
   };
   const auto parse = [](const Tensor& scores) {
-    return call("MaximumSpanningTree", {fill({scores.dim(0)}, length), scores}, {{"forest", false}});
+    return call("MaximumSpanningTree", {fill({scores.dim(0)}, length), scores},
+                {{"forest", false}});
   };
   optim::Adam optimizer({affinity}, {0.1});
   for (int step = 0; step < 150; ++step) {

@@ -2,14 +2,11 @@
 
 #include "autodiff/op.hpp"
 
+#include "ops/elementwise/accumulate.hpp"
 #include "ops/families.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
-
-namespace xtape::detail {
-void add_into(const Tensor& total, const Tensor& x);
-}
 
 namespace xtape::detail::algebra {
 

@@ -24,6 +24,11 @@ Function forward_derivative(const Function& f) {
 
 Tensor cube(const Tensor& x) { return x * x * x; }
 
+Tensor unrecorded(const std::function<Tensor()>& f) {
+  const NoGrad no_grad;
+  return f();
+}
+
 Function recomputed(const Function& f) {
   const MultiFunction wrapped = recompute_grad([=](const Tensors& x) { return Tensors{f(x[0])}; });
   return [=](const Tensor& x) { return wrapped({x})[0]; };
@@ -69,9 +74,10 @@ TEST_CASE("transforms work inside NoGrad, unseen by outer tapes") {
   const Tensor x = constant(2.0);
   GradientTape tape;
   tape.watch(x);
-  const Tensor slope = (NoGrad(), grad(cube)(x) + jvp(cube, x, x).tangent + hessian(cube, x));
+  const Tensor slope =
+      unrecorded([&] { return grad(cube)(x) + jvp(cube, x, x).tangent + hessian(cube, x); });
   CHECK_VALUES(tape.gradient(slope * x, x), {48});
-  const Function partly = [](const Tensor& v) { return v * (NoGrad(), v * v); };
+  const Function partly = [](const Tensor& v) { return v * unrecorded([&] { return v * v; }); };
   CHECK_VALUES(grad(partly)(x), {4});
   CHECK_VALUES(forward_derivative(partly)(x), {4});
 }
@@ -116,10 +122,13 @@ TEST_CASE("batch_jacobian sweeps once for each output of a row") {
                                                 });
   const Tensor x = reshape(range(150.0), {50, 3}), w = reshape(range(6.0), {3, 2});
   const Tensor expected = transpose(w) * 2 * x(all, newaxis);
-  CHECK_TENSOR(batch_jacobian([&](const Tensor& v) { return matmul(square(counted({v})[0]), w); }, x), expected);
+  CHECK_TENSOR(
+      batch_jacobian([&](const Tensor& v) { return matmul(square(counted({v})[0]), w); }, x),
+      expected);
   CHECK(sweeps == 2);
-  CHECK_TENSOR(batch_jacobian([&](const Tensor& v) { return matmul(v, transpose(w)); }, x(all, Slice{0, 2})),
-               broadcast_to(w, {50, 3, 2}));
+  CHECK_TENSOR(
+      batch_jacobian([&](const Tensor& v) { return matmul(v, transpose(w)); }, x(all, Slice{0, 2})),
+      broadcast_to(w, {50, 3, 2}));
   CHECK_ERROR(ShapeError, "same first dimension",
               batch_jacobian([](const Tensor& v) { return transpose(v); }, x));
 }
@@ -138,11 +147,17 @@ TEST_CASE("third derivatives of random compositions match finite differences") {
       [](const Tensor& a, const Tensor& b) { return tanh(a) * b; },
       [](const Tensor& a, const Tensor& b) { return sin(a) + sigmoid(b); },
       [](const Tensor& a, const Tensor& b) { return a / (2 + square(b)); },
-      [](const Tensor& a, const Tensor& b) { return matmul(a, b, {true, false}) / 3; },
+      [](const Tensor& a, const Tensor& b) {
+        return matmul(a, b, {true, false}) / 3;
+      },
       [](const Tensor& a, const Tensor& b) { return nn::softmax(a) - reduce_mean(b, 0); },
-      [](const Tensor& a, const Tensor& b) { return log1p(exp(a)) * b(Slice{none, none, -1}); },
+      [](const Tensor& a, const Tensor& b) {
+        return log1p(exp(a)) * b(Slice{none, none, -1});
+      },
       [](const Tensor& a, const Tensor& b) { return erf(a) + reduce_logsumexp(b, 1, true); },
-      [](const Tensor& a, const Tensor& b) { return cumsum(a, 1) * gather(b, constant({2, 0, 2})); },
+      [](const Tensor& a, const Tensor& b) {
+        return cumsum(a, 1) * gather(b, constant({2, 0, 2}));
+      },
       [](const Tensor& a, const Tensor& b) { return sqrt(1 + a * a) * reduce_prod(b, 0); }};
   std::mt19937 dice(5);
   random::set_seed(5);
@@ -157,7 +172,8 @@ TEST_CASE("third derivatives of random compositions match finite differences") {
       return Tensors{values.back()};
     };
     INFO("trial " << trial);
-    CHECK_NOTHROW(check_gradients(f, {random::uniform({3, 3}, float64), random::uniform({3, 3}, float64)}, 3));
+    CHECK_NOTHROW(check_gradients(
+        f, {random::uniform({3, 3}, float64), random::uniform({3, 3}, float64)}, 3));
   }
 }
 

@@ -20,7 +20,8 @@ GradientFunction giving(const Tensors& gradients) {
 }
 
 GradientFunction scaling_by(double factor) {
-  return [=](const Operation& /*op*/, const Tensors& grads) -> Tensors { return {grads[0] * factor}; };
+  return
+      [=](const Operation& /*op*/, const Tensors& grads) -> Tensors { return {grads[0] * factor}; };
 }
 
 Function doubling_with(const GradientFunction& rule) {
@@ -41,8 +42,9 @@ TEST_CASE("a user's op has attributes, several outputs, and derivatives in both 
     CHECK_FALSE(op.needs_gradient(1));
     CHECK_FALSE(grads[1].defined());
     const Tensor picked = grads[0] * op.output(0) * std::get<double>(op.attr("rate"));
-    return {unsorted_segment_sum(picked, op.input(1), op.input(0).dim(0)) + 2 * op.input(0) * grads[2],
-            Tensor()};
+    return {
+        unsorted_segment_sum(picked, op.input(1), op.input(0).dim(0)) + 2 * op.input(0) * grads[2],
+        Tensor()};
   });
   const Tensors inputs = {constant({0.5, -1.0, 2.0}), constant({2, 2, 0})};
   const MultiFunction f = [](const Tensors& in) { return call("PickExp", in, {{"rate", 0.5}}); };
@@ -122,7 +124,8 @@ TEST_CASE("a rule in plain loops serves reverse mode, and forward mode says why 
   });
   const Tensor x = constant({1.0, 2.0});
   CHECK_VALUES(grad(f)(x), {2, 2});
-  CHECK_VALUES(jacobian([&](const Tensor& v) { return tile(f(v), {2}); }, x), {2, 0, 0, 2, 2, 0, 0, 2});
+  CHECK_VALUES(jacobian([&](const Tensor& v) { return tile(f(v), {2}); }, x),
+               {2, 0, 0, 2, 2, 0, 0, 2});
   CHECK_ERROR(GradientError, "written in ops", jvp(f, x, x));
 }
 
@@ -130,7 +133,8 @@ TEST_CASE("a body may not read a watched value from outside its inputs") {
   const Tensor x = constant(1.0), w = constant(2.0);
   const Variable v(w, {"v"});
   const auto run = [&](const Function& body) {
-    return custom_gradient([&](const Tensors& in) { return Tensors{body(in[0])}; }, scaling_by(1))({x});
+    return custom_gradient([&](const Tensors& in) { return Tensors{body(in[0])}; },
+                           scaling_by(1))({x});
   };
   GradientTape tape;
   tape.watch(x);
@@ -179,7 +183,9 @@ TEST_CASE("call takes axes as TensorFlow's tensors or as attributes") {
 TEST_CASE("an exception leaves the thread's tapes usable, and leaks nothing") {
   const auto fail = [](const auto&...) -> Tensors { throw std::logic_error("on purpose"); };
   const Function bad_rule = doubling_with(fail);
-  const Function bad_body = [&](const Tensor& x) { return custom_gradient(fail, fail)({exp(x)})[0]; };
+  const Function bad_body = [&](const Tensor& x) {
+    return custom_gradient(fail, fail)({exp(x)})[0];
+  };
   const Function bad_segment = [&](const Tensor& x) {
     return recompute_grad([&](const Tensors& in) { return Tensors{bad_rule(exp(in[0]))}; })({x})[0];
   };

@@ -102,7 +102,9 @@ TEST_CASE("a missing gradient explains itself") {
   CHECK_ERROR(GradientError, "int32 has no gradient", tape.gradient(x * 2, count));
   CHECK_VALUES(tape.gradient(early, x, {{}, {}, Unconnected::zero}), {0});
   CHECK_FALSE(tape.gradient(early, x, {{}, {}, Unconnected::undefined}).defined());
-  SECTION("floor") { CHECK_ERROR(GradientError, "cut at Floor", tape.gradient(floor(x * 2) * 3, x)); }
+  SECTION("floor") {
+    CHECK_ERROR(GradientError, "cut at Floor", tape.gradient(floor(x * 2) * 3, x));
+  }
   SECTION("cast") {
     CHECK_ERROR(GradientError, "cut at Cast", tape.gradient(cast(cast(x, int32), float64), x));
   }
@@ -114,7 +116,10 @@ TEST_CASE("a missing gradient explains itself") {
     CHECK_ERROR(GradientError, "item()", tape.gradient(constant((x * 2).item<double>()), x));
   }
   SECTION("NoGrad") {
-    const Tensor y = (NoGrad(), x * x);
+    const Tensor y = [&] {
+      const NoGrad no_grad;
+      return x * x;
+    }();
     CHECK_ERROR(GradientError, "inside NoGrad", tape.gradient(y, x));
   }
   SECTION("another thread") {

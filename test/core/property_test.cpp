@@ -53,10 +53,18 @@ class Dice {
 
 TEST_CASE("views, broadcasts and threads give the bits that contiguous copies give") {
   const std::vector<MultiFunction> ops = {
-      [](const Tensors& x) -> Tensors { return {x[0] + x[1], x[0] * x[1], maximum(x[0], x[1])}; },
-      [](const Tensors& x) -> Tensors { return {x[0] < x[1], where(x[0] > 0, x[1], x[2])}; },
-      [](const Tensors& x) -> Tensors { return {abs(x[0] - x[1]), clip_by_value(x[0], x[1], x[2])}; },
-      [](const Tensors& x) -> Tensors { return {tanh(cast(x[0], float32)) / cast(x[1], float32)}; }};
+      [](const Tensors& x) -> Tensors {
+        return {x[0] + x[1], x[0] * x[1], maximum(x[0], x[1])};
+      },
+      [](const Tensors& x) -> Tensors {
+        return {x[0] < x[1], where(x[0] > 0, x[1], x[2])};
+      },
+      [](const Tensors& x) -> Tensors {
+        return {abs(x[0] - x[1]), clip_by_value(x[0], x[1], x[2])};
+      },
+      [](const Tensors& x) -> Tensors {
+        return {tanh(cast(x[0], float32)) / cast(x[1], float32)};
+      }};
   constexpr DType dtypes[] = {float32, float32, float64, int32, int64, uint8, float16};
   const int threads = num_threads();
   Dice dice;
