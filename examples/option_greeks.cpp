@@ -24,7 +24,7 @@ Tensor monte_carlo(const Tensor& market, const Tensor& normals) {
   const Tensor growth = market[rate] * market[maturity];
   const Tensor final_price = market[spot] * exp(growth - square(spread) / 2 + spread * normals);
   // All the curvature of max(0, x) sits on a kink that no path hits, so it is smoothed a little.
-  constexpr double width = 0.5;
+  constexpr double width = 0.25;
   const Tensor payoff = width * nn::softplus((final_price - strike) / width);
   return exp(-growth) * reduce_mean(payoff);
 }

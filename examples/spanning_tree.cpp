@@ -107,7 +107,8 @@ struct Sentences {
 };
 
 Sentences make_sentences(int count) {
-  const Tensor words = argsort(random::uniform({count, vocabulary}))(all, Slice{0, length});
+  const Tensor shuffled = cast(argsort(random::uniform({count, vocabulary})), int32);
+  const Tensor words = shuffled(all, Slice{0, length});
   const Tensor rise = words(all, newaxis, all) - words(all, all, newaxis);
   const Tensor distance = where(rise > 0, rise, where(rise == 0, vocabulary, 2 * vocabulary));
   return {words, cast(argmin(distance, 2), int32)};

@@ -89,6 +89,7 @@ Call::Integers Call::integers(std::size_t index, const char* name,
 }
 
 Axes Call::axes(std::size_t index, const char* name) const {
+  if (!has(name) && has("axis")) name = "axis";  // as TensorFlow's Python functions spell it
   if (index >= inputs_.size() && !has(name)) return all;
   Axes axes;
   for (const std::int64_t axis : integers(index, name)) {

@@ -1,4 +1,4 @@
-// Keeps the table, the registry and docs/ops.md in step.
+// Keeps the table, the registry and the docs in step.
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
@@ -10,6 +10,12 @@
 
 namespace xtape::testing {
 namespace {
+
+std::string text_of(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
 
 const OpCase* first_row(const std::string& op) {
   const auto found = std::find_if(op_table().begin(), op_table().end(), [&](const OpCase& row) {
@@ -78,9 +84,7 @@ TEST_CASE("each registered op has a row, and a gradient or a mark that it has no
 }
 
 TEST_CASE("docs/ops.md ends with the table of ops") {
-  std::ostringstream text;
-  text << std::ifstream("docs/ops.md").rdbuf();
-  std::string page = text.str();
+  std::string page = text_of("docs/ops.md");
   const std::size_t start = page.find("| xtape |");
   REQUIRE(start != std::string::npos);
   if (std::getenv("XTAPE_UPDATE_DOCS") != nullptr) {
@@ -90,6 +94,21 @@ TEST_CASE("docs/ops.md ends with the table of ops") {
   INFO("to rewrite it, run this test with XTAPE_UPDATE_DOCS=1");
   const bool up_to_date = page.substr(start) == table_of_ops();
   CHECK(up_to_date);
+}
+
+TEST_CASE("the op that docs/architecture.md shows is the one that is compiled") {
+  const std::string page = text_of("docs/architecture.md"), fence = "```c++\n";
+  const std::string sources = text_of("include/xtape/elementwise.hpp") +
+                              text_of("lib/ops/elementwise/special.cpp") +
+                              text_of("test/op_table/elementwise_rows.cpp");
+  REQUIRE(page.find(fence) != std::string::npos);
+  for (std::size_t at = 0; (at = page.find(fence, at)) != std::string::npos;) {
+    at += fence.size();
+    const std::string excerpt = page.substr(at, page.find("```", at) - at);
+    INFO(excerpt);
+    const bool found = sources.find(excerpt) != std::string::npos;
+    CHECK(found);
+  }
 }
 
 }  // namespace xtape::testing

@@ -91,6 +91,25 @@ struct Bytes16 {
   std::uint64_t low, high;
 };
 
+constexpr std::int64_t register_bytes = sizeof(Batch<float>);
+
+// Not memcpy: for long rows glibc uses `rep movsb`, which is ten times slower on AMD when the two
+// addresses are a few bytes apart within a page. The last piece may overlap the one before.
+template <std::int64_t bytes, class T>
+XTAPE_INLINE void copy_in_pieces(T* to, const T* from, std::int64_t count) {
+  constexpr std::int64_t piece = bytes / sizeof(T);
+  const auto copy_piece = [&](std::int64_t at) {
+    if constexpr (bytes == register_bytes) {
+      store(reinterpret_cast<float*>(to + at), load(reinterpret_cast<const float*>(from + at)));
+    } else {
+      std::memcpy(to + at, from + at, bytes);
+    }
+  };
+#pragma GCC unroll 4
+  for (std::int64_t at = 0; at + piece < count; at += piece) copy_piece(at);
+  copy_piece(count - piece);
+}
+
 // `T` is any type of the elements' size.
 template <class T>
 void copy_plane(void* to_bytes, std::int64_t to_row, std::int64_t to_column, const void* from_bytes,
@@ -112,14 +131,10 @@ void copy_plane(void* to_bytes, std::int64_t to_row, std::int64_t to_column, con
     for (std::int64_t column = 0; column < columns; ++column) {
       each_row([&](T* to, const T* from) { to[column * to_column] = from[column * from_column]; });
     }
-  } else if (to_column == 1 && from_column == 1 && columns * size > 256) {
-    each_row([&](T* to, const T* from) { std::memcpy(to, from, columns * size); });
+  } else if (to_column == 1 && from_column == 1 && columns * size >= register_bytes) {
+    each_row([&](T* to, const T* from) { copy_in_pieces<register_bytes>(to, from, columns); });
   } else if (to_column == 1 && from_column == 1 && columns * size >= 16) {
-    each_row([&](T* to, const T* from) {  // the last piece may overlap the one before
-      constexpr std::int64_t piece = 16 / size;
-      for (std::int64_t i = 0; i + piece < columns; i += piece) std::memcpy(to + i, from + i, 16);
-      std::memcpy(to + columns - piece, from + columns - piece, 16);
-    });
+    each_row([&](T* to, const T* from) { copy_in_pieces<16>(to, from, columns); });
   } else if (to_column == 1 && from_column == 0) {
     each_row([&](T* __restrict to, const T* from) {
       const T value = *from;
