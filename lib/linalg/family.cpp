@@ -2,6 +2,22 @@
 
 namespace xtape::detail {
 
-void list_linalg_ops(OpList& /*ops*/) {}
+void list_einsum_ops(OpList& ops);
+void list_diagonal_ops(OpList& ops);
+void list_cholesky_ops(OpList& ops);
+void list_solve_ops(OpList& ops);
+void list_determinant_ops(OpList& ops);
+void list_orthogonal_ops(OpList& ops);
+void list_exponential_ops(OpList& ops);
+
+void list_linalg_ops(OpList& ops) {
+  list_einsum_ops(ops);
+  list_diagonal_ops(ops);
+  list_cholesky_ops(ops);
+  list_solve_ops(ops);
+  list_determinant_ops(ops);
+  list_orthogonal_ops(ops);
+  list_exponential_ops(ops);
+}
 
 }  // namespace xtape::detail

@@ -1,0 +1,139 @@
+// The Cholesky factor, and its gradient.
+#include <algorithm>
+#include <cmath>
+
+#include "autodiff/op.hpp"
+#include "core/parallel.hpp"
+#include "core/pool.hpp"
+#include "linalg/batches.hpp"
+#include "linalg/blocked.hpp"
+#include "ops/product/gemm.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/linalg.hpp"
+#include "xtape/matmul.hpp"
+
+namespace xtape::detail {
+namespace {
+
+using std::int64_t;
+
+// Fills a tensor like `a`: `body(index, out, work, stride)` writes one contiguous matrix, and has
+// another with that stride to work in.
+template <class Body>
+Tensor map_matrices(const Tensor& a, const Body& body) {
+  Tensor out = allocate_like(a);
+  if (out.size() == 0) return out;
+  const int64_t n = a.dim(-1);
+  const int64_t stride = working_stride(n);
+  visit<wide_floats>(a.dtype(), [&](auto zero) {
+    using T = decltype(zero);
+    parallel_for(batch_size(a), factoring_nanoseconds(n, n), [&](int64_t begin, int64_t end) {
+      const Scratch<T> work(n * stride);
+      for (int64_t index = begin; index < end; ++index) {
+        body(index, mutable_data<T>(out) + index * n * n, work.data(), stride);
+      }
+    });
+  });
+  return out;
+}
+
+// The side of the blocks by which the gradient skips what symmetry or zeros make needless.
+constexpr int64_t block = 64;
+
+// Makes a matrix symmetric, from `scale` times its lower triangle.
+template <class T>
+void mirror_lower(T* a, int64_t stride, int64_t n, T scale) {
+  for (int64_t first = 0; first < n; first += block) {
+    const int64_t last = std::min(first + block, n);
+    for (int64_t i = first; i < last; ++i) {
+      for (int64_t j = first; j <= i; ++j) a[j * stride + i] = a[i * stride + j] *= scale;
+      if (scale == 1) continue;
+      for (int64_t j = 0; j < first; ++j) a[i * stride + j] *= scale;
+    }
+    if (first > 0)
+      copy_matrix<T>(a + first, stride, {a + first * stride, 1, stride}, first, last - first);
+  }
+}
+
+// The formula of `Cholesky::backward` for one matrix, in 5/3 n^3 operations in place of 4 n^3.
+template <class T>
+void cholesky_gradient(Matrix<T> l, Matrix<T> g, int64_t n, T* out, T* work, int64_t stride) {
+  for (int64_t first = 0; first < n; first += block) {
+    const int64_t last = std::min(first + block, n);
+    gemm(last - first, last, n - first, l.from(first, first).transposed(), g.from(first, 0),
+         work + first * stride, stride);
+  }
+  mirror_lower(work, stride, n, T{0.5});
+  const Triangle<T> upper{l.transposed(), false};
+  solve_triangle(upper, n, work, stride, n);
+  copy_matrix<T>(out, n, {work, 1, stride}, n, n);
+  for (int64_t first = 0; first < n; first += block) {
+    solve_triangle(upper.from(first), n - first, out + first * n + first, n,
+                   std::min(block, n - first));
+  }
+  mirror_lower(out, n, n, T{1});
+}
+
+struct Cholesky : Op {
+  static constexpr auto name = "Cholesky";
+  static constexpr auto function = "cholesky";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto dtypes = wide_floats;
+  static constexpr auto saved = saves::outputs;
+
+  static Tensor forward(const Tensor& a) {
+    const int64_t n = square_side(function, a);
+    const MatrixBatch matrices(a);
+    return map_matrices(a, [&](int64_t index, auto* out, auto* work, int64_t stride) {
+      using T = std::remove_pointer_t<decltype(out)>;
+      copy_matrix(work, stride, matrices.at<T>(index).transposed(), n, n);
+      if (std::isnan(largest_magnitude(work, stride, n, n))) throw_not_finite(function, a, index);
+      const int64_t pivot = factor_cholesky(work, stride, n);
+      if (pivot < n) {
+        fail<ValueError>(function, matrix_name(a, index), " is not positive definite: pivot ",
+                         pivot, " is ", static_cast<double>(work[pivot * stride + pivot]));
+      }
+      copy_matrix<T>(out, n, {work, 1, stride}, n, n);
+      for (int64_t i = 0; i < n; ++i) std::fill(out + i * n + i + 1, out + (i + 1) * n, T{0});
+    });
+  }
+
+  // L'^-1 M L^-1, where M is symmetric and its lower triangle is half that of L'G.
+  static void backward(Backward& step) {
+    const Tensor& l = step.output();
+    if (is_recording()) {
+      const Tensor m = mirrored_lower(matmul(l, step.grad(), {true, false})) * 0.5;
+      return step.give(0, symmetric_part(divide_both_sides(l, m, true)));
+    }
+    const int64_t n = l.dim(-1);
+    const MatrixBatch factors(l);
+    const MatrixBatch grads(step.grad());
+    step.give(0, map_matrices(l, [&](int64_t index, auto* out, auto* work, int64_t stride) {
+                using T = std::remove_pointer_t<decltype(out)>;
+                cholesky_gradient(factors.at<T>(index), grads.at<T>(index), n, out, work, stride);
+              }));
+  }
+
+  // L times the lower triangle, with its diagonal halved, of L^-1 dA L'^-1.
+  static Tensor tangent(const Recorded& op, const Tensor* tangents) {
+    const Tensor& l = op.output();
+    const Tensor m = divide_both_sides(l, symmetric_part(tangents[0]), false);
+    return matmul(l, linalg::band_part(m, -1, 0) - linalg::band_part(m, 0, 0) * 0.5);
+  }
+
+  // L^-1 M L'^-1 for a symmetric M or, if `adjoint`, the same with L' for L.
+  static Tensor divide_both_sides(const Tensor& l, const Tensor& m, bool adjoint) {
+    const Tensor half = linalg::triangular_solve(l, m, {true, adjoint});
+    return linalg::triangular_solve(l, linalg::matrix_transpose(half), {true, adjoint});
+  }
+};
+
+}  // namespace
+
+void list_cholesky_ops(OpList& ops) { ops.add<Cholesky>(); }
+
+}  // namespace xtape::detail
+
+xtape::Tensor xtape::linalg::cholesky(const Tensor& a) {
+  return detail::run(detail::Cholesky{}, a);
+}

@@ -1,0 +1,241 @@
+// QR, and the singular value and symmetric eigenvalue decompositions.
+#include <algorithm>
+
+#include "autodiff/op.hpp"
+#include "core/parallel.hpp"
+#include "linalg/batches.hpp"
+#include "linalg/eigen_decompositions.hpp"
+#include "linalg/host.hpp"
+#include "linalg/lu.hpp"
+#include "xtape/array.hpp"
+#include "xtape/creation.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/linalg.hpp"
+#include "xtape/matmul.hpp"
+#include "xtape/reduction.hpp"
+
+namespace xtape::detail {
+namespace {
+
+using linalg::matrix_transpose;
+using std::int64_t;
+
+constexpr MatMulOptions first_transposed{true, false};
+constexpr MatMulOptions second_transposed{false, true};
+
+// Runs `decompose(matrix, parts)` in float64 on each matrix. `shapes` are those of one's parts.
+Tensors decompose_each(const char* function, const Tensor& a, std::initializer_list<Shape> shapes,
+                       FunctionRef<bool(const double*, double* const*)> decompose) {
+  check_finite(function, a);
+  Tensors parts;
+  for (const Shape& shape : shapes) {
+    parts.push_back(allocate(function, float64, joined(batch_shape(a), shape)));
+  }
+  const Tensor wide = packed(converted(a, float64));
+  const int64_t count = a.size() == 0 ? 0 : batch_size(a);
+  const double nanoseconds = 20 * factoring_nanoseconds(a.dim(-1), a.dim(-2));
+  parallel_for(count, nanoseconds, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      double* outputs[3] = {};
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        outputs[i] = mutable_data<double>(parts[i]) + index * (parts[i].size() / count);
+      }
+      if (!decompose(data_of<double>(wide) + index * (a.size() / count), outputs)) {
+        fail<ValueError>(function, "the iteration did not converge for ", matrix_name(a, index));
+      }
+    }
+  });
+  for (Tensor& part : parts) part = converted(part, a.dtype());
+  return parts;
+}
+
+void refuse_full_matrices(const Call& call) {
+  call.expect_inputs(1, 1);
+  if (call.flag("full_matrices")) fail<ValueError>(call.op(), "full_matrices must be false");
+}
+
+// Adds to a sum that starts undefined.
+void accumulate(Tensor& sum, const Tensor& term) { sum = sum.defined() ? sum + term : term; }
+
+Tensor as_row(const Tensor& values) { return expand_dims(values, -2); }
+Tensor as_column(const Tensor& values) { return expand_dims(values, -1); }
+Tensor less_its_transpose(const Tensor& a) { return a - matrix_transpose(a); }
+
+// Divides by gaps between the values of a spectrum. One within their rounding counts as a repeated
+// value, whose vectors are free to turn, and gives 0.
+class GapDivider {
+ public:
+  explicit GapDivider(const Tensor& values) {
+    const Tensor largest = reduce_max(abs(stop_gradient(values)), -1, true);
+    // Float32 is decomposed in float64, so only its input and output are rounded.
+    noise_ = as_row(largest * ((values.dtype() == float32 ? 2 : 16) * epsilon_of(values.dtype())));
+  }
+  Tensor operator()(const Tensor& x, const Tensor& gaps) const {
+    return div_no_nan(x, where(abs(stop_gradient(gaps)) > noise_, gaps, 0));
+  }
+
+ private:
+  Tensor noise_;
+};
+
+struct Decomposition : Op {
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto dtypes = wide_floats;
+  static constexpr auto saved = saves::outputs;
+};
+
+struct Qr : Decomposition {
+  static constexpr auto name = "Qr";
+  static constexpr auto function = "qr";
+
+  static Tensors forward(const Tensor& a) {
+    check_matrices(function, a);
+    const int64_t m = a.dim(-2);
+    const int64_t n = a.dim(-1);
+    const int64_t k = std::min(m, n);
+    return decompose_each(function, a, {{m, k}, {k, n}}, [&](const double* x, double* const* out) {
+      decompose_qr(x, m, n, out[0], out[1]);
+      return true;
+    });
+  }
+
+  static void backward(Backward& step) {
+    const Tensor& q = step.output(0);
+    const Tensor& r = step.output(1);
+    const Tensor q_grad = step.grad(0).defined() ? step.grad(0) : zeros_like(q);
+    const Tensor r_grad = step.grad(1).defined() ? step.grad(1) : zeros_like(r);
+    const int64_t k = r.dim(-2);
+    if (r.dim(-1) == k) return step.give(0, tall_gradient(q, r, q_grad, r_grad));
+
+    // A wide matrix is a square one, which fixes Q, beside further columns Y. R ends in Q'Y.
+    const Slice square{0, k};
+    const Slice rest{k, none};
+    const Tensor rest_grad = r_grad(ellipsis, rest);
+    const Tensor through_rest = matmul(q, matmul(r(ellipsis, rest), rest_grad, second_transposed));
+    const Tensor square_grad =
+        tall_gradient(q, r(ellipsis, square), q_grad + through_rest, r_grad(ellipsis, square));
+    step.give(0, concat({square_grad, matmul(q, rest_grad)}, -1));
+  }
+
+  // (dQ + Q M) R'^-1, where M is symmetric and has the lower triangle of R dR' - dQ'Q.
+  static Tensor tall_gradient(const Tensor& q, const Tensor& r, const Tensor& q_grad,
+                              const Tensor& r_grad) {
+    check_regular("the gradient of qr", r);
+    const Tensor m =
+        mirrored_lower(matmul(r, r_grad, second_transposed) - matmul(q_grad, q, first_transposed));
+    return matrix_transpose(
+        linalg::triangular_solve(r, matrix_transpose(q_grad + matmul(q, m)), {false, false}));
+  }
+
+  static Tensors call(const Call& call) {
+    refuse_full_matrices(call);
+    return run(Qr{}, call.input(0));
+  }
+};
+
+struct SelfAdjointEig : Decomposition {
+  static constexpr auto name = "SelfAdjointEigV2";
+  static constexpr auto function = "eigh";
+
+  static Tensors forward(const Tensor& a) {
+    const int64_t n = square_side(function, a);
+    return decompose_each(function, a, {{n}, {n, n}}, [&](const double* x, double* const* out) {
+      return decompose_symmetric(x, n, out[0], out[1]);
+    });
+  }
+
+  // The symmetric part of V (diag(dw) + V'dV / (w_j - w_i)) V'.
+  static void backward(Backward& step) {
+    const Tensor& w = step.output(0);
+    const Tensor& v = step.output(1);
+    Tensor left;
+    if (step.grad(0).defined()) left = v * as_row(step.grad(0));
+    if (step.grad(1).defined()) {
+      const Tensor turn = matmul(v, step.grad(1), first_transposed);
+      accumulate(left, matmul(v, GapDivider(w)(turn, as_row(w) - as_column(w))));
+    }
+    step.give(0, symmetric_part(matmul(left, v, second_transposed)));
+  }
+
+  // With compute_v false, TensorFlow's second output is not to be read, so the vectors may stay.
+  static Tensors call(const Call& call) {
+    call.expect_inputs(1, 1);
+    return run(SelfAdjointEig{}, call.input(0));
+  }
+};
+
+struct Svd : Decomposition {
+  static constexpr auto name = "Svd";
+  static constexpr auto function = "svd";
+
+  static Tensors forward(const Tensor& a) {
+    check_matrices(function, a);
+    const int64_t m = a.dim(-2);
+    const int64_t n = a.dim(-1);
+    const int64_t k = std::min(m, n);
+    const auto decompose = [&](const double* x, double* const* out) {
+      return decompose_singular(x, m, n, out[0], out[1], out[2]);
+    };
+    return decompose_each(function, a, {{k}, {m, k}, {n, k}}, decompose);
+  }
+
+  static void backward(Backward& step) {
+    Tensor sum;
+    if (step.grad(0).defined()) {
+      sum = matmul(step.output(1) * as_row(step.grad(0)), step.output(2), second_transposed);
+    }
+    if (step.grad(1).defined()) {
+      accumulate(sum, left_gradient(step.output(0), step.output(1), step.output(2), step.grad(1)));
+    }
+    if (step.grad(2).defined()) {  // V holds the left vectors of the transpose
+      accumulate(sum, matrix_transpose(left_gradient(step.output(0), step.output(2), step.output(1),
+                                                     step.grad(2))));
+    }
+    step.give(0, std::move(sum));
+  }
+
+  // The gradient through U. The usual s_j / (s_j^2 - s_i^2) is split into partial fractions, as
+  // only one of them is lost where values repeat. That keeps the gradient of U V' right there.
+  static Tensor left_gradient(const Tensor& s, const Tensor& u, const Tensor& v,
+                              const Tensor& u_grad) {
+    const GapDivider divide(s);
+    const Tensor inside = matmul(u, u_grad, first_transposed);
+    const Tensor turn = less_its_transpose(inside) * 0.5;
+    Tensor left =
+        matmul(u, divide(turn, as_row(s) - as_column(s)) + divide(turn, as_row(s) + as_column(s)));
+    if (u.dim(-2) > u.dim(-1)) left += divide(u_grad - matmul(u, inside), as_row(s));
+    return matmul(left, v, second_transposed);
+  }
+
+  // With compute_uv false, TensorFlow's other outputs are not to be read, so the vectors may stay.
+  static Tensors call(const Call& call) {
+    if (call.flag("compute_uv", true)) refuse_full_matrices(call);
+    call.expect_inputs(1, 1);
+    return run(Svd{}, call.input(0));
+  }
+};
+
+}  // namespace
+
+void list_orthogonal_ops(OpList& ops) { ops.add<Qr, SelfAdjointEig, Svd>(); }
+
+}  // namespace xtape::detail
+
+namespace xtape::linalg {
+
+QR qr(const Tensor& a) {
+  const Tensors parts = detail::run(detail::Qr{}, a);
+  return {parts[0], parts[1]};
+}
+
+Eigh eigh(const Tensor& a) {
+  const Tensors parts = detail::run(detail::SelfAdjointEig{}, a);
+  return {parts[0], parts[1]};
+}
+
+SVD svd(const Tensor& a) {
+  const Tensors parts = detail::run(detail::Svd{}, a);
+  return {parts[0], parts[1], parts[2]};
+}
+
+}  // namespace xtape::linalg

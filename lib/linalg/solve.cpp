@@ -1,0 +1,238 @@
+// Linear systems: general, triangular, factored and overdetermined ones, and the inverse.
+#include <cmath>
+
+#include "autodiff/op.hpp"
+#include "linalg/batches.hpp"
+#include "linalg/host.hpp"
+#include "linalg/lu.hpp"
+#include "xtape/array.hpp"
+#include "xtape/creation.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/linalg.hpp"
+#include "xtape/matmul.hpp"
+#include "xtape/reduction.hpp"
+
+namespace xtape::detail {
+namespace {
+
+using linalg::matrix_transpose;
+
+void check_system(const char* function, const Tensor& a, const Tensor& b) {
+  check_same_dtype(function, a, b, "a and b");
+  check_matrices(function, a);
+  if (b.rank() < 2 || b.dim(-2) != a.dim(-2)) {
+    fail<ShapeError>(function, "expected b of shape [..., ", a.dim(-2), ", k] or [", a.dim(-2),
+                     "] for a of shape ", a.shape(), ", got ", b.shape());
+  }
+}
+
+// Runs an op that solves for matrices, on a vector too. A vector of the wrong length goes in as it
+// is, so that the error shows the caller's shape.
+template <class Solver>
+Tensor run_solver(const Solver& op, const Tensor& a, const Tensor& b) {
+  const bool is_vector =
+      a.defined() && b.defined() && b.rank() == 1 && a.rank() >= 2 && a.dim(-2) == b.size();
+  return is_vector ? squeeze(run(op, a, expand_dims(b, -1)), -1) : run(op, a, b);
+}
+
+// The rules for X = A^-1 B, or A'^-1 B. `Solver` says which part of A it reads. Its copies solve
+// again with the same factors, so no derivative of any order factors A a second time.
+template <class Solver>
+struct SolverRules : Op {
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto dtypes = wide_floats;
+  static constexpr auto saved = saves::input(0) | saves::outputs;
+
+  void backward(Backward& step) const {
+    const auto& self = static_cast<const Solver&>(*this);
+    Solver transposed = self;
+    transposed.adjoint = !self.adjoint;
+    const Tensor& a = step.input(0);
+    Tensor b_grad = run(transposed, a, step.grad());
+    if (step.needs(0)) {
+      Tensor left = -b_grad;
+      Tensor right = step.output();
+      if (self.adjoint) std::swap(left, right);
+      // One matrix for many systems would otherwise get a gradient from each, only to add them up.
+      const bool is_shared = a.rank() == 2 && right.rank() > 2;
+      step.give(0, self.part_read(is_shared ? einsum("...ik,...jk->ij", {left, right})
+                                            : matmul(left, right, {false, true})));
+    }
+    if (step.needs(1)) step.give(1, std::move(b_grad));
+  }
+
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    const auto& self = static_cast<const Solver&>(*this);
+    Tensor side = tangents[1];
+    if (tangents[0].defined()) {
+      const Tensor moved = matmul(self.part_read(tangents[0]), op.output(), {self.adjoint, false});
+      side = side.defined() ? side - moved : -moved;
+    }
+    return run(self, op.input(0), side);
+  }
+};
+
+struct MatrixSolve : SolverRules<MatrixSolve> {
+  static constexpr auto name = "MatrixSolve";
+  static constexpr auto function = "solve";
+  bool adjoint = false;
+  mutable Lu lu = {};  // filled by the first `forward`, before a tape copies the op
+
+  Tensor forward(const Tensor& a, const Tensor& b) const {
+    square_side(function, a);
+    check_system(function, a, b);
+    if (!lu.defined()) lu = lu_of(function, a);
+    return lu_solve(function, lu, b, adjoint);
+  }
+  static Tensor part_read(Tensor a) { return a; }
+  Attrs attributes() const { return {{"adjoint", adjoint}}; }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(2, 2);
+    return {run_solver(MatrixSolve{{}, call.flag("adjoint")}, call.input(0), call.input(1))};
+  }
+};
+
+struct MatrixTriangularSolve : SolverRules<MatrixTriangularSolve> {
+  static constexpr auto name = "MatrixTriangularSolve";
+  static constexpr auto function = "triangular_solve";
+  bool lower, adjoint;
+  const char* caller = function;
+
+  Tensor forward(const Tensor& a, const Tensor& b) const {
+    square_side(caller, a);
+    check_system(caller, a, b);
+    return triangle_solve(caller, a, b, lower, adjoint);
+  }
+  Tensor part_read(const Tensor& a) const {
+    return linalg::band_part(a, lower ? -1 : 0, lower ? 0 : -1);
+  }
+  Attrs attributes() const { return {{"lower", lower}, {"adjoint", adjoint}}; }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(2, 2);
+    return {linalg::triangular_solve(call.input(0), call.input(1),
+                                     {call.flag("lower", true), call.flag("adjoint")})};
+  }
+};
+
+struct CholeskySolve : Op {
+  static constexpr auto name = "CholeskySolve";
+  static constexpr auto function = "cholesky_solve";
+  static constexpr auto calculus = Calculus::composite;
+  static constexpr auto dtypes = wide_floats;
+
+  static Tensor forward(const Tensor& factor, const Tensor& b) {
+    const Tensor half = run(MatrixTriangularSolve{{}, true, false, function}, factor, b);
+    return run(MatrixTriangularSolve{{}, true, true, function}, factor, half);
+  }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(2, 2);
+    return {linalg::cholesky_solve(call.input(0), call.input(1))};
+  }
+};
+
+struct MatrixSolveLs : Op {
+  static constexpr auto name = "MatrixSolveLs";
+  static constexpr auto function = "lstsq";
+  static constexpr auto calculus = Calculus::composite;
+  static constexpr auto dtypes = wide_floats;
+
+  static Tensor forward(const Tensor& a, const Tensor& b) {
+    check_system(function, a, b);
+    broadcast_shapes(function, batch_shape(a), batch_shape(b));
+    check_finite(function, a);
+    const bool wide = a.dim(-2) < a.dim(-1);
+    const linalg::QR factors = linalg::qr(wide ? matrix_transpose(a) : a);
+    check_full_rank(factors, wide ? "row" : "column");
+    const MatrixTriangularSolve divide{{}, false, wide, function};
+    return wide ? matmul(factors.q, run(divide, factors.r, b))
+                : run(divide, factors.r, matmul(factors.q, b, {true, false}));
+  }
+
+  // R's diagonal holds the part of each column that those before it do not span.
+  static void check_full_rank(const linalg::QR& factors, const char* line) {
+    const Unobserved unobserved;
+    const Doubles fresh = doubles_of(linalg::diag_part(factors.r));
+    const Doubles whole = doubles_of(norm(factors.r, -2));
+    const double noise =
+        2 * epsilon_of(factors.r.dtype()) * std::sqrt(static_cast<double>(factors.q.dim(-2)));
+    const std::int64_t k = factors.r.dim(-1);
+    for (std::int64_t i = 0; i < static_cast<std::int64_t>(fresh.size()); ++i) {
+      if (std::abs(fresh[i]) > noise * whole[i]) continue;
+      fail<ValueError>(function, matrix_name(factors.r, i / k), " does not have full rank: ", line,
+                       " ", i % k, " depends on those before it");
+    }
+  }
+
+  static Tensors call(const Call& call) {
+    call.expect_inputs(2, 3);
+    if (call.inputs().size() == 3 && call.input(2).item<double>() != 0) {
+      fail<ValueError>(name, "expected l2_regularizer to be 0, got ", call.input(2).item<double>());
+    }
+    return {linalg::lstsq(call.input(0), call.input(1))};
+  }
+};
+
+struct MatrixInverse : Op {
+  static constexpr auto name = "MatrixInverse";
+  static constexpr auto function = "inv";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto dtypes = wide_floats;
+  static constexpr auto saved = saves::outputs;
+  bool adjoint = false;
+  const char* caller = function;
+  const Lu* lu = nullptr;  // if the factors are at hand; valid during `forward` only
+
+  Tensor forward(const Tensor& a) const {
+    const std::int64_t n = square_side(caller, a);
+    if (a.size() == 0) return allocate_like(a);
+    return lu_solve(caller, lu != nullptr ? *lu : lu_of(caller, a), eye(n, a.dtype()), adjoint);
+  }
+  void backward(Backward& step) const {
+    const Tensor& y = step.output();
+    const Tensor grad = -matmul(y, matmul(step.grad(), y, {false, true}), {true, false});
+    step.give(0, adjoint ? matrix_transpose(grad) : grad);
+  }
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    return -matmul(op.output(), matmul(tangents[0], op.output(), {adjoint, false}));
+  }
+  Attrs attributes() const { return {{"adjoint", adjoint}}; }
+  static Tensors call(const Call& call) {
+    call.expect_inputs(1, 1);
+    return {run(MatrixInverse{{}, call.flag("adjoint")}, call.input(0))};
+  }
+};
+
+}  // namespace
+
+Tensor inverse_from(const char* function, const Lu& lu, const Tensor& a) {
+  return run(MatrixInverse{{}, false, function, &lu}, a);
+}
+
+void list_solve_ops(OpList& ops) {
+  ops.add<MatrixSolve, MatrixTriangularSolve, CholeskySolve, MatrixSolveLs, MatrixInverse>();
+}
+
+}  // namespace xtape::detail
+
+namespace xtape::linalg {
+
+Tensor solve(const Tensor& a, const Tensor& b) {
+  return detail::run_solver(detail::MatrixSolve{}, a, b);
+}
+
+Tensor triangular_solve(const Tensor& a, const Tensor& b, TriangularOptions options) {
+  return detail::run_solver(detail::MatrixTriangularSolve{{}, options.lower, options.adjoint}, a,
+                            b);
+}
+
+Tensor cholesky_solve(const Tensor& factor, const Tensor& b) {
+  return detail::run_solver(detail::CholeskySolve{}, factor, b);
+}
+
+Tensor lstsq(const Tensor& a, const Tensor& b) {
+  return detail::run_solver(detail::MatrixSolveLs{}, a, b);
+}
+
+Tensor inv(const Tensor& a) { return detail::run(detail::MatrixInverse{}, a); }
+
+}  // namespace xtape::linalg
