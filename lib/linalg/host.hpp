@@ -1,6 +1,8 @@
 // Elements as doubles, for algorithms that steer by them. No tape notices these reads.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -22,6 +24,10 @@ inline Tensor tensor_of(const char* function, const Doubles& values, DType dtype
   Tensor x = allocate(function, dtype, shape);
   if (x.size() > 0) convert(mutable_data(x), dtype, values.data(), float64, x.size());
   return x;
+}
+
+inline bool all_finite(const Doubles& values) {
+  return std::all_of(values.begin(), values.end(), [](double x) { return std::isfinite(x); });
 }
 
 /// The spacing of float32 or float64 at 1.
