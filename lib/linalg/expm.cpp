@@ -83,7 +83,7 @@ struct MatrixExponential : Op {
 
 }  // namespace
 
-void list_exponential_ops(OpList& ops) { ops.add<MatrixExponential>(); }
+void list_expm_ops(OpList& ops) { ops.add<MatrixExponential>(); }
 
 }  // namespace xtape::detail
 

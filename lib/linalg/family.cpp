@@ -8,7 +8,7 @@ void list_cholesky_ops(OpList& ops);
 void list_solve_ops(OpList& ops);
 void list_determinant_ops(OpList& ops);
 void list_orthogonal_ops(OpList& ops);
-void list_exponential_ops(OpList& ops);
+void list_expm_ops(OpList& ops);
 
 void list_linalg_ops(OpList& ops) {
   list_einsum_ops(ops);
@@ -17,7 +17,7 @@ void list_linalg_ops(OpList& ops) {
   list_solve_ops(ops);
   list_determinant_ops(ops);
   list_orthogonal_ops(ops);
-  list_exponential_ops(ops);
+  list_expm_ops(ops);
 }
 
 }  // namespace xtape::detail
