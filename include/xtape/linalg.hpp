@@ -28,7 +28,7 @@ XTAPE_API Tensor band_part(const Tensor& a, std::int64_t lower, std::int64_t upp
 /// The sum of the main diagonal.
 XTAPE_API Tensor trace(const Tensor& a);
 
-/// The lower-triangular `l` with `a = l l'`. It reads the lower triangle of `a`, and its gradient
+/// The lower-triangular `l` with `a = l l^T`. It reads the lower triangle of `a`, and its gradient
 /// is symmetric. A matrix that is not positive definite is a ValueError naming the batch and pivot.
 XTAPE_API Tensor cholesky(const Tensor& a);
 
@@ -38,7 +38,7 @@ XTAPE_API Tensor cholesky_solve(const Tensor& factor, const Tensor& b);
 /// Which system `triangular_solve` solves.
 struct TriangularOptions {
   bool lower = true;     ///< Whether the lower triangle of `a` is read, or the upper.
-  bool adjoint = false;  ///< Whether to solve `a' x = b`.
+  bool adjoint = false;  ///< Whether to solve `a^T x = b`.
 };
 
 /// The `x` with `a x = b`, for a triangular `a`. `b` is as in `solve`. A zero on the diagonal is a
@@ -77,7 +77,7 @@ struct QR {
 /// The reduced QR decomposition. Its gradient needs the first `k` columns to be independent.
 XTAPE_API QR qr(const Tensor& a);
 
-/// `a = u diag(s) v'`, for an `m` by `n` matrix with `k = min(m, n)`.
+/// `a = u diag(s) v^T`, for an `m` by `n` matrix with `k = min(m, n)`.
 struct SVD {
   Tensor s;  ///< `[..., k]`, descending.
   Tensor u;  ///< `[..., m, k]`, with orthonormal columns.
@@ -88,7 +88,7 @@ struct SVD {
 /// leave out the turning of those values' vectors among themselves.
 XTAPE_API SVD svd(const Tensor& a);
 
-/// `a = vectors diag(values) vectors'`.
+/// `a = vectors diag(values) vectors^T`.
 struct Eigh {
   Tensor values;   ///< `[..., n]`, ascending.
   Tensor vectors;  ///< `[..., n, n]`, a column for each value.

@@ -66,7 +66,7 @@ struct MatrixExponential : Op {
     const Pade pade = pade_for(a.dtype());
     const Doubles counts = halvings_of(a, pade.reach);
     const auto [fewest, most] = std::minmax_element(counts.begin(), counts.end());
-    if (*most == 0) return approximate(a, pade.degree);
+    if (*most == 0) return identity(approximate(a, pade.degree));
 
     const Shape one_each = joined(batch_shape(a), {1, 1});
     Doubles scales = counts;

@@ -20,7 +20,8 @@ struct RootOptions {
 /// ValueError that gives the residual.
 ///
 /// The root is differentiable to any order in whatever `f` captures, Variables included. Tapes see
-/// one evaluation of `f`, at the root, and none of the iterations.
+/// none of the iterations, only an evaluation of `f` at the root for each order. A persistent tape
+/// that differentiates its own backward pass counts as three orders.
 XTAPE_API Tensor find_root(const Function& f, const Tensor& guess, const RootOptions& options = {});
 
 }  // namespace xtape::optim
