@@ -189,7 +189,9 @@ TEST_CASE("the derivatives of det are right at singular matrices") {
   for (const Tensor& values : {matrix({0}), matrix({2, 1, 0}), matrix({3, 2, 1, 1, 1e-12}),
                                matrix({3, 2, 1, 0, 0}), matrix({2, 1, 0, 0, 0, 0})}) {
     INFO(values);
-    check_derivatives(det, with_spectrum(values, false), 3);
+    // The second term gives finite differences a scale where those of det vanish.
+    check_derivatives([](const Tensor& a) { return det(a) + reduce_mean(exp(a)); },
+                      with_spectrum(values, false), 3);
   }
   check_derivatives(det, matrix({{{2, 1}, {0, 3}}, {{1, 2}, {2, 4}}}));
 }

@@ -5,6 +5,7 @@
 #include "xtape/elementwise.hpp"
 #include "xtape/linalg.hpp"
 #include "xtape/matmul.hpp"
+#include "xtape/reduction.hpp"
 
 namespace xtape::testing {
 namespace {
@@ -125,11 +126,17 @@ OpCase triangular_row(bool lower, bool adjoint) {
 Tensor gram(const Tensor& a) { return matmul(a, a, {true, false}); }
 Tensor outer_gram(const Tensor& a) { return matmul(a, a, {false, true}); }
 
-// A decomposition gives back its input, from factors whose columns are orthonormal.
+// A decomposition gives back its input, from factors whose columns are orthonormal. Each check is
+// scaled by the mean square of the input, so that it has derivatives to compare.
 Reference rebuilt(int orthonormal_factors) {
   return [=](const Arrays& in, DType /*unused*/) {
     Arrays out(1 + orthonormal_factors, unit_matrix(std::min(in[0].shape[0], in[0].shape[1])));
     out[0] = in[0];
+    const Array energy = summed({"ij", "ij"}, "", {in[0], in[0]});
+    for (Array& part : out) {
+      part = summed({"ij", ""}, "ij", {part, energy});
+      for (Number& value : part.values) value /= static_cast<double>(in[0].values.size());
+    }
     return out;
   };
 }
@@ -137,19 +144,22 @@ Reference rebuilt(int orthonormal_factors) {
 OpCase qr_row(const Position& shape) {
   return {"Qr", "linalg.qr", "linalg.qr", {{shape}}, {}, rebuilt(1), [](const Tensors& in) {
             const Tensors parts = call("Qr", in);
-            return Tensors{matmul(parts[0], linalg::band_part(parts[1], 0, -1)), gram(parts[0])};
+            const Tensor scale = reduce_sum(square(parts[1])) / in[0].size();
+            return Tensors{matmul(parts[0], linalg::band_part(parts[1], 0, -1)) * scale,
+                           gram(parts[0]) * scale};
           }};
 }
 
 OpCase svd_row(const Position& shape) {
   return {"Svd", "linalg.svd", "linalg.svd", {{shape}}, {}, rebuilt(2), [](const Tensors& in) {
             const Tensors parts = call("Svd", in);
-            return Tensors{matmul(parts[1] * parts[0], parts[2], {false, true}), gram(parts[1]),
-                           gram(parts[2])};
+            const Tensor scale = reduce_sum(square(parts[0])) / in[0].size();
+            return Tensors{matmul(parts[1] * parts[0], parts[2], {false, true}) * scale,
+                           gram(parts[1]) * scale, gram(parts[2]) * scale};
           }};
 }
 
-// Sums of bools are refused for their own reason, so other dtypes go straight to the op.
+// Makes the input symmetric and definite. A dtype that the op refuses goes to it as it is.
 MultiFunction on_symmetric(const char* op, const std::function<Tensors(const Tensors&)>& finish) {
   return [=](const Tensors& in) {
     const bool prepare = in[0].dtype() == float32 || in[0].dtype() == float64;
