@@ -13,7 +13,7 @@ using namespace xtape;
 
 namespace {
 
-constexpr std::int64_t context = 64, width = 128, heads = 4, batch_size = 16;
+constexpr std::int64_t context = 64, width = 128, heads = 4;
 
 struct Block : nn::Module {
   Block() : Module("Block") {}
@@ -62,7 +62,7 @@ double test_loss(const Transformer& model, const Tensor& ids) {
   const auto same_each_time = [](const Shape& shape, std::int64_t low, std::int64_t high) {
     return random::Generator(0).integers(shape, low, high);
   };
-  return loss_on(model, ids, 4 * batch_size, same_each_time).item<double>();
+  return loss_on(model, ids, 32, same_each_time).item<double>();
 }
 
 // Goes on from the text's first character.
@@ -84,7 +84,8 @@ void train(const examples::Arguments& arguments) {
   const std::int64_t cut = text.ids.size() * 9 / 10;
   const Tensor train_ids = text.ids(Slice{0, cut}), test_ids = text.ids(Slice{cut});
   // Batches come from random places, so an epoch is just a number of them.
-  const std::int64_t per_epoch = is_generated ? 20 : 200, warm_steps = per_epoch / 2;
+  const std::int64_t per_epoch = is_generated ? 80 : 200, warm_steps = per_epoch / 2;
+  const std::int64_t batch_size = is_generated ? 2 : 16;
   const int epochs = arguments.epochs_or(is_generated ? 3 : 10);
 
   random::set_seed(0);
@@ -107,7 +108,7 @@ void train(const examples::Arguments& arguments) {
   std::cout << '\n' << written << '\n';
   if (monitor.log) monitor.log->add_text("sample", written, optimizer.steps());
   // Knowing how common each character is would give a loss of about 3.
-  if (is_generated && !(test_loss(model, test_ids) < 2)) {
+  if (is_generated && !(test_loss(model, test_ids) < 1.5)) {
     throw std::runtime_error("the model did not learn");
   }
 }

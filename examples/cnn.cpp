@@ -24,7 +24,7 @@ static void train(const examples::Arguments& arguments) {
 
   const examples::Dataset data = examples::load_images(arguments.data);
   nn::Batches batches({data.train.pixels, data.train.labels}, 64);
-  const int epochs = arguments.epochs_or(data.is_generated ? 3 : 5);
+  const int epochs = arguments.epochs_or(data.is_generated ? 2 : 5);
   const std::int64_t steps = epochs * batches.per_epoch(), warm_steps = steps / 20;
   optim::AdamW optimizer(cnn.trainable_variables());
   optimizer.set_schedule(optim::warm_up(warm_steps, optim::cosine_decay(3e-3, steps - warm_steps)));

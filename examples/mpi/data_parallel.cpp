@@ -12,7 +12,8 @@ using namespace xtape;
 
 static void train(const std::string& folder) {
   const examples::Dataset data = examples::load_images(folder);
-  nn::Batches batches({data.train.pixels, data.train.labels}, 512);  // the same on every rank
+  // Every rank deals the same batches of row numbers, and then fetches only its own rows.
+  nn::Batches batches({range(data.train.labels.size())}, 512);
 
   random::set_seed(0, mpi::rank());
   nn::Sequential model{nn::flatten, nn::Dense(784, 256), nn::relu, nn::Dense(256, 128),
@@ -23,12 +24,12 @@ static void train(const std::string& folder) {
   const std::int64_t steps = 10 * batches.per_epoch();
   const auto start = std::chrono::steady_clock::now();
   for (std::int64_t step = 0; step < steps; ++step) {
-    const Tensors batch = batches[step];
-    const Tensor images = mpi::shard(batch[0]), labels = mpi::shard(batch[1]);
+    const Tensor rows = mpi::shard(batches[step][0]);
+    const Tensor images = gather(data.train.pixels, rows), labels = gather(data.train.labels, rows);
     GradientTape tape;
     const Tensor losses = nn::sparse_softmax_cross_entropy_with_logits(labels, model(images));
     const Tensors gradients = tape.gradients(reduce_mean(losses), optimizer.variables());
-    optimizer.apply(mpi::average(gradients, static_cast<double>(labels.size())));
+    optimizer.apply(mpi::average(gradients, static_cast<double>(rows.size())));
   }
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
 
