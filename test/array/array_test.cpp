@@ -192,7 +192,11 @@ TEST_CASE("size-0 dimensions pass through, and get zeros for gradients") {
     CHECK(op(x).size() == 0);
     CHECK_TENSOR(gradient_of(op, x), zeros_like(x));
   }
-  CHECK(unstack(nothing).empty());
+  const auto cut_into_nothing = [](const Tensor& y) {
+    CHECK(unstack(y(Slice{0, 0})).empty());
+    return y;
+  };
+  CHECK_TENSOR(gradient_of(cut_into_nothing, x), ones_like(x));
   CHECK(roll(nothing, 3, 0).size() == 0);
   CHECK_VALUES(pad(nothing, {{1, 1}}, {PadMode::constant, 5}), {5, 5});
 }
@@ -237,6 +241,14 @@ TEST_CASE("the gradient of a loop over positions needs no copy of the source for
   std::vector<double> expected(length, 1);
   expected[0] = 2;
   CHECK_VALUES(gradient_of(loop, x), expected);
+}
+
+TEST_CASE("leading positions pick one block, and their gradient lands there") {
+  const Tensor x = counting({2, 3, 2});
+  CHECK_VALUES(x(1, -2), {8, 9});
+  CHECK_TENSOR(x(), x);
+  CHECK_VALUES(gradient_of([](const Tensor& y) { return y(1, -2) + y(0, 2, 1); }, x),
+               {0, 0, 0, 0, 0, 2, 0, 0, 1, 1, 0, 0});
 }
 
 TEST_CASE("unused pieces get zeros") {

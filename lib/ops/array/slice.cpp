@@ -30,8 +30,17 @@ struct Window {
     take(position, 1);
   }
 
-  // Whether it is `x[i]`, which of a contiguous tensor is one contiguous block.
-  bool is_position() const { return starts.size() == 1 && dropped == 1 && inserted == 0; }
+  // Whether it is `x[i]` or `x(i, j, ...)`, which of a contiguous tensor is one contiguous block.
+  bool is_block() const { return dropped == bit(starts.size()) - 1 && inserted == 0; }
+
+  // Which such block it is.
+  std::int64_t block_in(const Shape& shape) const {
+    std::int64_t block = 0;
+    for (std::size_t axis = 0; axis < starts.size(); ++axis) {
+      block = block * shape[axis] + starts[axis];
+    }
+    return block;
+  }
 
   Region within(const Region& all) const {
     Region part;
@@ -175,15 +184,16 @@ Window resolve(const Shape& shape, const Call& call, std::size_t first) {
   return resolve(shape, indices);
 }
 
-Tensor contiguous_row(const Tensor& x, std::int64_t position) {
+// A view of one block of the contiguous `x`, which is cut into blocks along its first `axes`.
+Tensor block_of(const Tensor& x, std::size_t axes, std::int64_t block) {
   const Shape& shape = node(x).shape;
   Shape row;
   std::int64_t size = 1;
-  for (std::size_t axis = 1; axis < shape.size(); ++axis) {
+  for (std::size_t axis = axes; axis < shape.size(); ++axis) {
     row.push_back(shape[axis]);
     size *= shape[axis];
   }
-  return contiguous_view(x, row, position * size);
+  return contiguous_view(x, row, block * size);
 }
 
 struct StridedSlice : Op {
@@ -193,7 +203,9 @@ struct StridedSlice : Op {
   Window window;
 
   Tensor forward(const Tensor& x) const {
-    if (window.is_position() && node(x).contiguous) return contiguous_row(x, window.starts[0]);
+    if (window.is_block() && node(x).contiguous) {
+      return block_of(x, window.starts.size(), window.block_in(node(x).shape));
+    }
     return view(x, window.within(region_of(x)));
   }
   void backward(Backward& step) const;
@@ -240,9 +252,10 @@ void StridedSlice::backward(Backward& step) const {
   const Tensor* total = step.accumulator(0);
   if (total == nullptr) {
     step.give(0, run(StridedSliceGrad{{}, window, step.input_shape(0)}, grad));
-  } else if (window.is_position() && node(grad).contiguous) {
+  } else if (window.is_block() && node(grad).contiguous) {
     const std::int64_t size = node(grad).size;
-    add_run(address(*total, window.starts[0] * size), data_of(grad), node(grad).dtype, size);
+    add_run(address(*total, window.block_in(node(*total).shape) * size), data_of(grad),
+            node(grad).dtype, size);
   } else {
     add_to_region(*total, window.within(whole(node(*total).shape)), grad);
   }
@@ -295,7 +308,7 @@ Tensor narrow(const Tensor& x, std::size_t axis, std::int64_t start, std::int64_
 }
 
 Tensor at_position(const Tensor& x, std::size_t axis, std::int64_t position) {
-  if (!thread_is_observed && axis == 0 && node(x).contiguous) return contiguous_row(x, position);
+  if (!thread_is_observed && axis == 0 && node(x).contiguous) return block_of(x, 1, position);
   StridedSlice op = reaching(x, axis);
   op.window.take_position(position);
   return run(op, x);
