@@ -9,10 +9,10 @@ die() {
   exit 1
 }
 
-# find_header PREFIX: sets `header` to the one file that an interpreter includes.
-find_header() {
+# header_in PREFIX: prints the path of the one file that an interpreter includes.
+header_in() {
   [ -f "$1/include/xtape/cling.hpp" ] || die "expected an installed xtape in $1"
-  header=$(cd "$1" && pwd)/include/xtape/cling.hpp
+  echo "$(cd "$1" && pwd)/include/xtape/cling.hpp"
 }
 
 # within ENVIRONMENT COMMAND...: cling finds the standard library through its environment's compiler.

@@ -35,14 +35,18 @@ def check(cells: list[Any]) -> None:
             sys.exit(f"expected {mime_type} with {part!r}, got {output}")
         if mime_type == "image/svg+xml":
             ElementTree.fromstring(shown)
-        if mime_type == "image/png" and not base64.b64decode(shown).startswith(b"\x89PNG"):
+        if mime_type == "image/png" and not base64.b64decode(shown).startswith(
+            b"\x89PNG"
+        ):
             sys.exit(f"expected a PNG file, got {shown}")
 
 
 def main(path: str, header: str) -> None:
     notebook = nbformat.read(path, as_version=4)
     for cell in notebook.cells:
-        cell.source = re.sub(r'"[^"]*/cling\.hpp"', lambda _: f'"{header}"', cell.source)
+        cell.source = re.sub(
+            r'"[^"]*/cling\.hpp"', lambda _: f'"{header}"', cell.source
+        )
     count = len(notebook.cells)
     notebook.cells += copy.deepcopy(notebook.cells)
     nbclient.NotebookClient(notebook, timeout=300).execute()

@@ -143,7 +143,6 @@ struct Fill : Op {
   static constexpr auto name = "Fill";
   static constexpr auto function = "fill";
   static constexpr auto calculus = Calculus::composite;
-  static constexpr std::size_t typed_input = 1;
 
   static Tensor forward(const Tensor& dims, const Tensor& value) {
     if (value.rank() != 0) {
