@@ -17,134 +17,101 @@ template <class T, int rows>
 struct Rows {
   const T* a[rows];
   T* c[rows];
-  int count;
 };
 
-template <class T, int rows, int vectors>
-struct Tile {
-  Batch<T> sums[rows][vectors];
-
-  // If `ragged`, the last vector of each row is as long as `edge`.
-  template <Access access, bool ragged>
-  XTAPE_INLINE void accumulate(const Block<T>& block, const Offsets* offsets,
-                               const Rows<T, rows>& at, const T* b, std::int64_t column,
-                               const Prefix<T>& edge) {
-    for (auto& row : sums) {
-      for (Batch<T>& sum : row) sum = Batch<T>(T{0});
+// The part of C in these rows that starts at `column`. If `ragged`, its last vector ends at n.
+template <class T, Access access, int rows, int vectors, bool ragged>
+class Tile {
+ public:
+  XTAPE_INLINE static void run(const Block<T>& block, const Offsets* offsets,
+                               const Rows<T, rows>& at, const T* b, std::int64_t column) {
+    Tile tile(ragged ? block.n - column - (vectors - 1) * lanes<T> : lanes<T>);
+    if constexpr (!ragged) {
+      for (T* c : at.c) __builtin_prefetch(c + column + width<T> - 1, 1);
     }
+    tile.accumulate(block, offsets, at, b, column);
+    tile.write(block, at, column);
+  }
+
+ private:
+  XTAPE_INLINE explicit Tile(std::int64_t last_lanes) : edge_(last_lanes) {
+    for_each([](Batch<T>& sum, int, int) { sum = Batch<T>(T{0}); });
+  }
+
+  XTAPE_INLINE void accumulate(const Block<T>& block, const Offsets* offsets,
+                               const Rows<T, rows>& at, const T* b, std::int64_t column) {
     const std::int64_t k = block.k, a_step = block.a.column_stride, b_step = block.b.row_stride;
     if constexpr (access == Access::strided) {
       std::int64_t offset = 0;
       for (std::int64_t left = k; left > 0; --left, offset += a_step, b += b_step) {
-        step<access, ragged>(at, offset, b, edge);
+        step(at, offset, b);
       }
     } else {
       const std::int64_t shift = access == Access::channels ? column : 0;
       const std::int64_t* next = offsets->a_columns;
       for (const std::int64_t* end = next + k; next != end; ++next, b += b_step) {
-        step<access, ragged>(at, *next + shift, b, edge);
+        step(at, *next + shift, b);
       }
     }
   }
 
-  template <Access access, bool ragged>
-  XTAPE_INLINE void step(const Rows<T, rows>& at, std::int64_t offset, const T* b,
-                         const Prefix<T>& edge) {
+  XTAPE_INLINE void step(const Rows<T, rows>& at, std::int64_t offset, const T* b) {
     Batch<T> right[vectors];
-    for (int v = 0; v < vectors; ++v) right[v] = vector<ragged>(b, v, edge);
-#pragma GCC unroll 6
-    for (int i = 0; i < rows; ++i) {
+    for (int v = 0; v < vectors; ++v) right[v] = vector(b, v);
+    for_each([&](Batch<T>& sum, int i, int v) {
       const T* a = at.a[i] + offset;
-      for (int v = 0; v < vectors; ++v) {
-        const Batch<T> left =
-            access == Access::channels ? vector<ragged>(a, v, edge) : Batch<T>(*a);
-        sums[i][v] = xsimd::fma(left, right[v], sums[i][v]);
-      }
+      sum = xsimd::fma(access == Access::channels ? vector(a, v) : Batch<T>(*a), right[v], sum);
+    });
+  }
+
+  // All of C is read before any is written, so a doubled row is only stored twice.
+  XTAPE_INLINE void write(const Block<T>& block, const Rows<T, rows>& at, std::int64_t column) {
+    if (block.update != Update::assign) {
+      const Batch<T> sign(block.update == Update::subtract ? T{-1} : T{1});
+      for_each([&](Batch<T>& sum, int i, int v) {
+        sum = xsimd::fma(sum, sign, vector(at.c[i] + column, v));
+      });
+    }
+    if (const T* bias = block.bias) {
+      for_each([&](Batch<T>& sum, int, int v) { sum += vector(bias + column, v); });
+    }
+    for_each([&](Batch<T>& sum, int i, int v) {
+      if (!is_edge(v)) store(at.c[i] + column + v * lanes<T>, sum);
+    });
+    if constexpr (ragged) {
+      edge_.write_rows(at.c, column + (vectors - 1) * lanes<T>, sums_[vectors - 1]);
     }
   }
 
-  template <bool ragged>
-  XTAPE_INLINE static Batch<T> vector(const T* row, int index, const Prefix<T>& edge) {
-    const T* from = row + index * lanes<T>;
-    return ragged && index == vectors - 1 ? edge.read(from) : load(from);
+  static constexpr bool is_edge(int v) { return ragged && v == vectors - 1; }
+
+  XTAPE_INLINE Batch<T> vector(const T* row, int v) const {
+    return is_edge(v) ? edge_.read(row + v * lanes<T>) : load(row + v * lanes<T>);
   }
 
+  // A loop that stayed a loop would put the sums in memory.
   template <class F>
   XTAPE_INLINE void for_each(const F& f) {
 #pragma GCC unroll 6
     for (int i = 0; i < rows; ++i) {
 #pragma GCC unroll 2
-      for (int v = 0; v < vectors; ++v) f(sums[i][v], i, v * lanes<T>);
+      for (int v = 0; v < vectors; ++v) f(sums_[v][i], i, v);
     }
   }
+
+  Prefix<T> edge_;
+  Batch<T> sums_[vectors][rows];
 };
-
-template <class T>
-XTAPE_INLINE Batch<T> sign_of(Update update) {
-  return Batch<T>(update == Update::subtract ? T{-1} : T{1});
-}
-
-template <class T, Access access, int rows>
-XTAPE_INLINE void whole_tile(const Block<T>& block, const Offsets* offsets, const Rows<T, rows>& at,
-                             const T* b, std::int64_t column) {
-  for (T* c : at.c) __builtin_prefetch(c + column + width<T> - 1, 1);
-  Tile<T, rows, 2> tile;
-  tile.template accumulate<access, false>(block, offsets, at, b, column, Prefix<T>(lanes<T>));
-  // All of C is read before any is written, so a doubled row is only stored twice.
-  if (block.update != Update::assign) {
-    const Batch<T> sign = sign_of<T>(block.update);
-    tile.for_each([&](Batch<T>& sum, int i, std::int64_t j) {
-      sum = xsimd::fma(sum, sign, load(at.c[i] + column + j));
-    });
-  }
-  if (const T* bias = block.bias) {
-    tile.for_each([&](Batch<T>& sum, int, std::int64_t j) { sum += load(bias + column + j); });
-  }
-  tile.for_each([&](Batch<T>& sum, int i, std::int64_t j) { store(at.c[i] + column + j, sum); });
-}
-
-// Writes the columns of C from `column` on, from sums that are `width` to a row.
-template <class T>
-__attribute__((noinline)) void write_edge(const Block<T>& block, T* const* c, int rows,
-                                          const T* sums, std::int64_t column) {
-  const Update update = block.update;
-  const T* bias = block.bias;
-  for (; column < block.n; column += lanes<T>, sums += lanes<T>) {
-    const Prefix<T> part(smaller(block.n - column, lanes<T>));
-    for (int i = 0; i < rows; ++i) {
-      Batch<T> sum = load(sums + i * width<T>);
-      if (update != Update::assign) {
-        sum = xsimd::fma(sum, sign_of<T>(update), part.read(c[i] + column));
-      }
-      if (bias != nullptr) sum += part.read(bias + column);
-      part.write(c[i] + column, sum);
-    }
-  }
-}
-
-template <class T, Access access, int rows, int vectors>
-XTAPE_INLINE void edge_tile(const Block<T>& block, const Offsets* offsets, const Rows<T, rows>& at,
-                            const T* b, std::int64_t column) {
-  Tile<T, rows, vectors> tile;
-  const Prefix<T> edge(block.n - column - (vectors - 1) * lanes<T>);
-  tile.template accumulate<access, true>(block, offsets, at, b, column, edge);
-  alignas(64) T sums[rows * width<T>];
-  tile.for_each([&](Batch<T>& sum, int i, std::int64_t j) { store(sums + i * width<T> + j, sum); });
-  T* c[rows];
-  for (int i = 0; i < rows; ++i) c[i] = at.c[i];
-  write_edge(block, c, at.count, sums, column);
-}
 
 // Rows [first, last), `rows` at a time. Their part of A stays in the first cache while B streams.
 template <class T, Access access, int rows>
-__attribute__((noinline)) void multiply_rows(const Block<T>& block, const Offsets* offsets,
-                                             std::int64_t first, std::int64_t last) {
+__attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, const Offsets* offsets,
+                                                      std::int64_t first, std::int64_t last) {
   for (; first < last; first += rows) {
     Rows<T, rows> at;
-    at.count = static_cast<int>(smaller<std::int64_t>(rows, last - first));
 #pragma GCC unroll 6
     for (int i = 0; i < rows; ++i) {
-      const std::int64_t row = first + (i < rows - 1 ? i : at.count - 1);
+      const std::int64_t row = i < rows - 1 ? first + i : smaller(first + i, last - 1);
       constexpr bool strided = access == Access::strided;
       at.a[i] = block.a.data + (strided ? row * block.a.row_stride : offsets->a_rows[row]);
       at.c[i] = block.c + (strided ? row * block.c_stride : offsets->c_rows[row]);
@@ -152,12 +119,12 @@ __attribute__((noinline)) void multiply_rows(const Block<T>& block, const Offset
     const T* b = block.b.data;
     std::int64_t column = 0;
     for (; column + width<T> <= block.n; column += width<T>, b += block.b.panel_stride) {
-      whole_tile<T, access>(block, offsets, at, b, column);
+      Tile<T, access, rows, 2, false>::run(block, offsets, at, b, column);
     }
     if (block.n - column > lanes<T>) {
-      edge_tile<T, access, rows, 2>(block, offsets, at, b, column);
+      Tile<T, access, rows, 2, true>::run(block, offsets, at, b, column);
     } else if (block.n > column) {
-      edge_tile<T, access, rows, 1>(block, offsets, at, b, column);
+      Tile<T, access, rows, 1, true>::run(block, offsets, at, b, column);
     }
   }
 }

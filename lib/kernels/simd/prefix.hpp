@@ -29,6 +29,39 @@ class Prefix {
     store_partial(to, x, count_);
   }
 
+  /// `write(to[i] + at, x[i])` for each row. The pieces to store are chosen once for all of them.
+  template <int rows>
+  XTAPE_INLINE void write_rows(T* const (&to)[rows], std::int64_t at,
+                               const Batch<T> (&x)[rows]) const {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    if (count_ < lanes<T>) {
+      const std::int64_t bytes = count_ * std::int64_t{sizeof(T)};
+      __m128i rest[rows];
+      for (int i = 0; i < rows; ++i) rest[i] = _mm256_castsi256_si128(bit_cast<int>(x[i]));
+      if ((bytes & 16) != 0) {
+        for (int i = 0; i < rows; ++i) {
+          _mm_storeu_si128(reinterpret_cast<__m128i*>(to[i] + at), rest[i]);
+          rest[i] = _mm256_extracti128_si256(bit_cast<int>(x[i]), 1);
+        }
+        at += 16 / sizeof(T);
+      }
+      if ((bytes & 8) != 0) {
+        for (int i = 0; i < rows; ++i) {
+          _mm_storeu_si64(to[i] + at, rest[i]);
+          rest[i] = _mm_unpackhi_epi64(rest[i], rest[i]);
+        }
+        at += 8 / sizeof(T);
+      }
+      if ((bytes & 4) != 0) {
+        for (int i = 0; i < rows; ++i) _mm_storeu_si32(to[i] + at, rest[i]);
+      }
+      return;
+    }
+#endif
+#pragma GCC unroll 6
+    for (int i = 0; i < rows; ++i) write(to[i] + at, x[i]);
+  }
+
  private:
   std::int64_t count_;
   xsimd::batch_bool<T> mask_;

@@ -60,12 +60,21 @@ struct Product {
   }
 };
 
-// Runs one block. If A's columns lie far apart, each would take a cache line and crowd a few sets,
-// so A is copied into rows, a band at a time.
+// Whether `count` elements, `stride` apart, would crowd the first cache. Each takes a line, and a
+// stride with many factors of 2 puts those lines in few of its 64 sets.
+template <class T>
+bool is_crowded(std::int64_t count, std::int64_t stride) {
+  if (is_near<T>(count, stride)) return false;
+  const std::int64_t bytes = stride * std::int64_t{sizeof(T)};
+  return count * std::clamp<std::int64_t>(bytes & -bytes, 64, 4096) > near_bytes / 2;
+}
+
+// Runs one block. If the columns of A would crowd the cache, it is copied into rows, a band at a
+// time.
 template <class T>
 void multiply_block(kernels::Block<T> block) {
   const auto& tiles = tile_kernels<T>();
-  if (is_near<T>(block.k, block.a.column_stride) || block.m <= tile_rows) {
+  if (!is_crowded<T>(block.k, block.a.column_stride) || block.m <= tile_rows) {
     return tiles.multiply(block);
   }
   constexpr std::int64_t band = 8 * tile_rows;
