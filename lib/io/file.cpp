@@ -72,14 +72,18 @@ InputFile::InputFile(const std::string& path) {
   if (size_ == 0) refuse("the file is empty, or truncated to nothing");
 }
 
-void InputFile::read(std::uint64_t offset, void* to, std::uint64_t count) const {
+void InputFile::check_holds(std::uint64_t offset, std::uint64_t count) const {
   if (offset > size_ || count > size_ - offset) {
     refuse("the file is truncated: it ends after ", size_, " bytes");
   }
+}
+
+void InputFile::read(std::uint64_t offset, void* to, std::uint64_t count) const {
+  check_holds(offset, count);
   // From the page cache, the time goes into copying and page faults, which threads share well.
   constexpr std::uint64_t block = std::uint64_t{8} << 20;
   constexpr double nanoseconds_each = 2e6;
-  const int descriptor = fileno(stream());
+  const int descriptor = fileno(stream_.get());
   const auto blocks = static_cast<std::int64_t>((count + block - 1) / block);
   parallel_for(blocks, nanoseconds_each, [&](std::int64_t first, std::int64_t last) {
     const std::uint64_t begin = static_cast<std::uint64_t>(first) * block;
@@ -88,10 +92,15 @@ void InputFile::read(std::uint64_t offset, void* to, std::uint64_t count) const 
   });
 }
 
+std::string InputFile::bytes(std::uint64_t offset, std::uint64_t count) const {
+  check_holds(offset, count);
+  std::string result(count, '\0');
+  read(offset, result.data(), count);
+  return result;
+}
+
 std::string InputFile::opening(std::size_t count) const {
-  std::string bytes(std::min<std::uint64_t>(count, size_), '\0');
-  read(0, bytes.data(), bytes.size());
-  return bytes;
+  return bytes(0, std::min<std::uint64_t>(count, size_));
 }
 
 std::string read_whole_file(const std::string& path) {

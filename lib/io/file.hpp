@@ -20,10 +20,13 @@ class InputFile {
   explicit InputFile(const std::string& path);
 
   std::uint64_t size() const { return size_; }
-  std::FILE* stream() const { return stream_.get(); }
+
+  /// Refuses unless the file has `count` bytes at `offset`.
+  void check_holds(std::uint64_t offset, std::uint64_t count) const;
 
   /// Reads exactly `count` bytes.
   void read(std::uint64_t offset, void* to, std::uint64_t count) const;
+  std::string bytes(std::uint64_t offset, std::uint64_t count) const;
 
   /// The first `count` bytes, or all of a shorter file.
   std::string opening(std::size_t count) const;
@@ -33,20 +36,23 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
-/// Reads a file's bytes in order.
+/// Reads a file, or a range of it, in order.
 class FileCursor {
  public:
-  explicit FileCursor(const InputFile& file) : file_(file) {}
+  explicit FileCursor(const InputFile& file) : FileCursor(file, 0, file.size()) {}
+  FileCursor(const InputFile& file, std::uint64_t offset, std::uint64_t count)
+      : file_(file), end_(offset + count), offset_(offset) {}
 
   void operator()(void* to, std::uint64_t count) const {
     file_.read(offset_, to, count);
     offset_ += count;
   }
-  std::uint64_t remaining() const { return file_.size() - offset_; }
+  std::uint64_t remaining() const { return end_ - offset_; }
 
  private:
   const InputFile& file_;
-  mutable std::uint64_t offset_ = 0;  // a FunctionRef calls through const
+  std::uint64_t end_;
+  mutable std::uint64_t offset_;  // a FunctionRef calls through const
 };
 
 /// All of a file or a pipe.

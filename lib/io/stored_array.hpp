@@ -12,9 +12,6 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read as litt
 
 namespace xtape::detail {
 
-/// Deflate cannot shrink data further, so a header that claims more is false.
-inline constexpr std::uint64_t greatest_deflate_ratio = 1032;
-
 /// An element type, and what each format calls it: "" or 0 if it has none.
 struct StoredType {
   DType dtype;  // what it loads as

@@ -19,7 +19,7 @@ target_include_directories(xtape_parsers PUBLIC ${PROJECT_SOURCE_DIR}/include ${
 target_compile_definitions(xtape_parsers PUBLIC _GLIBCXX_ASSERTIONS)
 target_compile_options(xtape_parsers PUBLIC -O1 -UNDEBUG -gline-tables-only -ffunction-sections
                        -fsanitize=fuzzer-no-link ${sanitizers})
-target_link_options(xtape_parsers PUBLIC -fsanitize=fuzzer ${sanitizers}
+target_link_options(xtape_parsers PUBLIC -fsanitize=fuzzer ${sanitizers} -no-pie
                     LINKER:--unresolved-symbols=ignore-in-object-files)
 target_link_libraries(xtape_parsers PUBLIC nlohmann_json::nlohmann_json protozero::protozero
                       ${xtape_zip})
