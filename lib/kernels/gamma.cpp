@@ -11,10 +11,14 @@ namespace {
 template <class T>
 using Wider = std::conditional_t<std::is_same_v<T, float>, double, long double>;
 
-// By the recurrence up to where the asymptotic series serves.
-template <class T>
-Wider<T> positive_digamma(Wider<T> x) {
+// By the recurrence up to where the asymptotic series serves. The logarithm comes first, since
+// keeping a long double across a call is slow.
+template <class T, class Argument>
+Wider<T> positive_digamma(Argument argument) {
   constexpr int shift = series_start<T>;
+  const double rounded = static_cast<double>(argument) + (argument < shift ? shift : 0);
+  const double logarithm = std::log(rounded);
+  Wider<T> x = argument;
   Wider<T> skipped = 0;
   if (x < shift) {
     // The sum of 1 / (x + k) for k < shift as one fraction, pairing terms from both ends.
@@ -29,13 +33,12 @@ Wider<T> positive_digamma(Wider<T> x) {
     skipped = (2 * x + (shift - 1)) * numerator / denominator;
     x += shift;
   }
-  const auto rounded = static_cast<double>(x);
   const double inverse = 1 / rounded;
   double series = 0;
 #pragma GCC unroll 8
   for (int k = series_terms<T>; k > 0; --k)
     series = (series + bernoulli[k - 1] / (2 * k)) * (inverse * inverse);
-  return std::log(rounded) + ((x - rounded - 0.5) * inverse - series - skipped);
+  return logarithm + ((x - rounded - 0.5) * inverse - series - skipped);
 }
 
 template <class Real>

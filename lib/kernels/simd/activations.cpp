@@ -88,25 +88,32 @@ Batch<T> softplus_gradient(Batch<T> x, Batch<T> grad) {
   return mul_no_nan(math::sigmoid(x), grad);
 }
 
-// The standard normal distribution function, with a small absolute error.
+constexpr double root_half = 0.7071067811865476;
+
 template <class T>
-Batch<T> normal_cdf(Batch<T> x) {
-  const Batch<T> size =
-      at_most(math::abs(x) * static_cast<T>(0.7071067811865476), math::erf_saturation<T>);
-  const math::Octave<T> octave(math::log_erfc(size), math::exponent_bias<T> - 1);
-  const Batch<T> tail = octave.exp_r() * keep(size < math::erf_saturation<T>, octave.scale());
+Batch<T> log_tails(Batch<T> x) {
+  return math::log_erfc(x * static_cast<T>(root_half));
+}
+
+// The standard normal distribution function, with a small absolute error, given `log_tails(x)`.
+template <class T>
+Batch<T> normal_cdf(Batch<T> logarithm, Batch<T> x) {
+  const math::Octave<T> octave(logarithm, math::exponent_bias<T> - 1);
+  const math::Mask<T> near = math::abs(x) < static_cast<T>(math::erf_saturation<T> / root_half);
+  const Batch<T> tail = octave.exp_r() * keep(near, octave.scale());
   return pick(x < 0, tail, 1 - tail);
 }
 
 template <class T>
-Batch<T> gelu(Batch<T> x) {
-  return at_least(x, -saturated) * normal_cdf(x);
+Batch<T> gelu(Batch<T> logarithm, Batch<T> x) {
+  return at_least(x, -saturated) * normal_cdf(logarithm, x);
 }
 
 template <class T>
-Batch<T> gelu_gradient(Batch<T> x, Batch<T> grad) {
+Batch<T> gelu_gradient(Batch<T> logarithm, Batch<T> x, Batch<T> grad) {
   const Batch<T> bell = math::exp_nonpositive(x * x * T{-0.5});
-  return mul_no_nan(mul_add(bell, clamped(x) * static_cast<T>(normal_peak), normal_cdf(x)), grad);
+  return mul_no_nan(
+      mul_add(bell, clamped(x) * static_cast<T>(normal_peak), normal_cdf(logarithm, x)), grad);
 }
 
 // x (linear + order * cubic x^2): the gate's argument, or for order 3 its slope times x.
@@ -134,7 +141,7 @@ constexpr ActivationKernels make_table() {
   table.elu = XTAPE_FLOAT_KERNELS(elu);
   table.silu = XTAPE_FLOAT_KERNELS(silu);
   table.softplus = XTAPE_FLOAT_KERNELS(softplus);
-  table.gelu = XTAPE_FLOAT_KERNELS(gelu);
+  table.gelu = XTAPE_TWO_PASS_KERNELS(1, log_tails, gelu);
   table.tanh_gelu = XTAPE_FLOAT_KERNELS(tanh_gelu);
   table.relu_gradient = XTAPE_FLOAT_KERNELS(relu_gradient);
   table.relu6_gradient = XTAPE_FLOAT_KERNELS(relu6_gradient);
@@ -142,7 +149,7 @@ constexpr ActivationKernels make_table() {
   table.elu_gradient = XTAPE_FLOAT_KERNELS(elu_gradient);
   table.silu_gradient = XTAPE_FLOAT_KERNELS(silu_gradient);
   table.softplus_gradient = XTAPE_FLOAT_KERNELS(softplus_gradient);
-  table.gelu_gradient = XTAPE_FLOAT_KERNELS(gelu_gradient);
+  table.gelu_gradient = XTAPE_TWO_PASS_KERNELS(2, log_tails, gelu_gradient);
   table.tanh_gelu_gradient = XTAPE_FLOAT_KERNELS(tanh_gelu_gradient);
   return table;
 }

@@ -68,6 +68,22 @@ struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
   }
 };
 
+/// Maps x by `first`, then that result and all `arity` inputs by `second`, a cached block at a
+/// time. The CPU overlaps more iterations of two short loops than of one long one.
+template <class T, int arity, MapKernel first, MapKernel second>
+void two_passes(void* out, std::int64_t count, const void* const* inputs, unsigned scalars) {
+  constexpr std::int64_t block = 2048 / sizeof(T);
+  alignas(64) T halfway[block];
+  const void* from[arity + 1] = {halfway};
+  for (std::int64_t start = 0; start < count; start += block) {
+    for (int i = 0; i < arity; ++i)
+      from[i + 1] = static_cast<const T*>(inputs[i]) + (((scalars >> i) & 1) != 0 ? 0 : start);
+    const std::int64_t length = smaller(block, count - start);
+    first(halfway, length, from + 1, scalars & 1);
+    second(static_cast<T*>(out) + start, length, from, scalars << 1);
+  }
+}
+
 template <auto f, class Signature = decltype(f)>
 struct ElementLoop;
 
@@ -114,3 +130,11 @@ struct ElementLoop<f, Out (*)(In...)> {
 /// The FloatKernels of a function template of batches.
 #define XTAPE_FLOAT_KERNELS(f) \
   FloatKernels { BatchLoop<&f<float>>::kernel, BatchLoop<&f<double>>::kernel }
+
+/// The FloatKernels of `two_passes`.
+#define XTAPE_TWO_PASS_KERNELS(arity, first, second)                                               \
+  FloatKernels {                                                                                   \
+    two_passes<float, arity, BatchLoop<&first<float>>::kernel, BatchLoop<&second<float>>::kernel>, \
+        two_passes<double, arity, BatchLoop<&first<double>>::kernel,                               \
+                   BatchLoop<&second<double>>::kernel>                                             \
+  }

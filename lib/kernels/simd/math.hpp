@@ -143,16 +143,17 @@ XTAPE_INLINE Batch<T> log1p(Batch<T> x) {
 template <class T>
 inline constexpr T erf_saturation = by_type<T>(4, 6);
 
-/// log(erfc(x)) for x in [0, erf_saturation], as closely as 1 - erfc(x) needs it.
+/// log(erfc(|x|)), as closely as erf needs it. It stays level from `erf_saturation` up.
 template <class T>
 XTAPE_INLINE Batch<T> log_erfc(Batch<T> x) {
-  return -mul_add(polynomial(x, coefficients::erf), x, x);
+  const Batch<T> size = at_most(math::abs(x), erf_saturation<T>);
+  return -mul_add(polynomial(size, coefficients::erf), size, size);
 }
 
+/// erf(x), given `log_erfc(x)`.
 template <class T>
-XTAPE_INLINE Batch<T> erf(Batch<T> x) {
-  const Batch<T> size = at_most(math::abs(x), erf_saturation<T>);
-  return math::abs(expm1_moderate(log_erfc(size))) | sign_bit(x);
+XTAPE_INLINE Batch<T> erf_from_log(Batch<T> logarithm, Batch<T> x) {
+  return math::abs(expm1_moderate(logarithm)) | sign_bit(x);
 }
 
 }  // namespace xtape::kernels::XTAPE_ISA::math

@@ -121,7 +121,7 @@ Batch<T> polygamma_of(Batch<T> n, Batch<T> x) {
 
 constexpr SpecialKernels make_table() {
   SpecialKernels table{};
-  table.erf = XTAPE_FLOAT_KERNELS(math::erf);
+  table.erf = XTAPE_TWO_PASS_KERNELS(1, math::log_erfc, math::erf_from_log);
   table.erfc = XTAPE_FLOAT_KERNELS(erf_complement);
   table.erfinv = XTAPE_FLOAT_KERNELS(erfinv);
   table.ndtri = XTAPE_FLOAT_KERNELS(ndtri);
