@@ -31,11 +31,13 @@ XTAPE_INLINE void set_element(void* array, std::int64_t index, T value) {
   std::memcpy(static_cast<T*>(array) + index, &value, sizeof value);
 }
 
-/// The last `count` < lanes<T> elements. The first one pads them, since a zero might send the whole
-/// batch down a function's path for special cases.
+/// The last `count` < lanes<T> elements. Ones pad them, since a zero would send the batch down the
+/// path that many functions keep for special cases.
 template <class T>
 XTAPE_INLINE Batch<T> load_tail(const T* from, std::int64_t count) {
-  return xsimd::select(first_lanes<T>(count), load_partial(from, count), Batch<T>(*from));
+  static constexpr T zeros_then_ones[] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                          1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  return load_partial(from, count) | load(zeros_then_ones + 16 - count);
 }
 
 template <auto f, class Signature = decltype(f)>
@@ -43,14 +45,18 @@ struct BatchLoop;
 
 template <auto f, class T, class Arch, class... Arguments>
 struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
-  static constexpr std::size_t arity = sizeof...(Arguments);
+  template <class... Pointers>
+  __attribute__((noinline, flatten)) static void tail(T* out, std::int64_t count,
+                                                      Pointers... from) {
+    store_partial(out, f(load_tail(from, count)...), count);
+  }
 
   template <std::size_t... i>
-  XTAPE_INLINE static void run(T* out, std::int64_t count, const void* const* inputs,
-                               unsigned scalars, std::index_sequence<i...> /*unused*/) {
+  __attribute__((noinline, flatten)) static void loop(T* out, std::int64_t count,
+                                                      const void* const* inputs, unsigned scalars) {
     const T* from[] = {static_cast<const T*>(inputs[i])...};
     const std::int64_t step[] = {((scalars >> i) & 1) != 0 ? 0 : lanes<T>...};
-    T repeated[arity][lanes<T>];
+    T repeated[sizeof...(i)][lanes<T>];
     if (scalars != 0) {
       (store(repeated[i], Batch<T>(*from[i])), ...);
       ((from[i] = step[i] == 0 ? repeated[i] : from[i]), ...);
@@ -59,12 +65,20 @@ struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
       store(out, f(load(from[i])...));
       ((from[i] += step[i]), ...);
     }
-    if (count > 0) store_partial(out, f(load_tail(from[i], count)...), count);
+    if (count > 0) tail(out, count, from[i]...);
   }
 
-  __attribute__((flatten)) static void kernel(void* out, std::int64_t count,
-                                              const void* const* inputs, unsigned scalars) {
-    run(static_cast<T*>(out), count, inputs, scalars, std::make_index_sequence<arity>());
+  // An input shorter than a batch skips the loop's set-up.
+  template <std::size_t... i>
+  XTAPE_INLINE static void run(T* out, std::int64_t count, const void* const* inputs,
+                               unsigned scalars, std::index_sequence<i...> /*unused*/) {
+    if (count < lanes<T> && scalars == 0)
+      return tail(out, count, static_cast<const T*>(inputs[i])...);
+    loop<i...>(out, count, inputs, scalars);
+  }
+
+  static void kernel(void* out, std::int64_t count, const void* const* inputs, unsigned scalars) {
+    run(static_cast<T*>(out), count, inputs, scalars, std::index_sequence_for<Arguments...>());
   }
 };
 

@@ -12,11 +12,43 @@ __attribute__((noinline)) Tensor evaluate_halves(const Evaluator& evaluator, con
 }
 
 template <class... Rest>
-Tensor evaluate(const Evaluator& evaluator, const Tensor& x, const Rest&... rest) {
+__attribute__((noinline)) Tensor evaluate(const Evaluator& evaluator, const Tensor& x,
+                                          const Rest&... rest) {
   const DType dtype = node(x).dtype;
   (check_same_dtype(evaluator.function, x, rest), ...);
   if (is_half(dtype)) return evaluate_halves(evaluator, x, rest...);
   return map(evaluator.mapping(dtype), x, rest...);
+}
+
+// Up to this size the overhead of an op is most of its time, and no op is worth a second thread.
+constexpr std::int64_t small = 255;
+
+bool is_small_run(const Node& x) { return x.contiguous && x.size <= small; }
+
+// Whether y is contiguous with the shape of x, or is a scalar to repeat along it.
+bool follows(const Node& y, const Node& x) {
+  const std::size_t rank = y.shape.size();
+  if (rank == 0) return true;
+  return y.contiguous && y.size == x.size && rank == x.shape.size() &&
+         (rank == 1 || y.shape == x.shape);
+}
+
+// Each input `follows` the small run `lead`.
+template <class... Inputs>
+__attribute__((always_inline)) inline Tensor map_small(MapKernel kernel, DType result,
+                                                       const Tensor& lead,
+                                                       const Inputs&... inputs) {
+  Tensor out = allocate_like(lead, result);
+  const std::int64_t size = node(lead).size;
+  const void* const elements[] = {node(inputs).data...};
+  unsigned scalars = 0, position = 0;
+  ((scalars |= unsigned{node(inputs).size != size} << position++), ...);
+  if (size != 0) kernel(mutable_data(out), size, elements, scalars);
+  return out;
+}
+
+DType result_dtype(Yields yields, DType dtype) {
+  return yields == Yields::same ? dtype : yields == Yields::truth ? boolean : real_dtype(dtype);
 }
 
 // `finish` turns what the rule returns into the gradient.
@@ -52,19 +84,24 @@ __attribute__((noinline)) void differentiate_rare_dtype(Backward& step, Rule* ru
 }  // namespace
 
 Mapping Evaluator::mapping(DType dtype) const {
-  const DType result = yields == Yields::same    ? dtype
-                       : yields == Yields::truth ? boolean
-                                                 : real_dtype(dtype);
   const float effort = dtype == float32 ? 1.0F : is_complex(dtype) ? 20.0F : 2.5F;
-  return {function, kernel(dtype), result, nanoseconds_each * effort};
+  return {function, kernel(dtype), result_dtype(yields, dtype), nanoseconds_each * effort};
 }
 
 __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x) const {
-  return evaluate(*this, x);
+  const DType dtype = node(x).dtype;
+  if (is_half(dtype) || !is_small_run(node(x))) return evaluate(*this, x);
+  return map_small(kernel(dtype), result_dtype(yields, dtype), x, x);
 }
 
 __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
-  return evaluate(*this, x, y);
+  const DType dtype = node(x).dtype;
+  const bool y_leads = node(x).shape.empty();
+  const Tensor& lead = y_leads ? y : x;
+  if (node(y).dtype != dtype || is_half(dtype) || !is_small_run(node(lead)) ||
+      !(y_leads || follows(node(y), node(x))))
+    return evaluate(*this, x, y);
+  return map_small(kernel(dtype), result_dtype(yields, dtype), lead, x, y);
 }
 
 Tensor Evaluator::operator()(const Tensor& x, const Tensor& y, const Tensor& z) const {
@@ -81,15 +118,14 @@ Tensor Point::over(const Tensor& divisor) const { return xdivy(grad, divisor); }
 __attribute__((flatten)) Tensor Point::fused(const FloatKernels& kernels, const Tensor& saved,
                                              float nanoseconds_each) const {
   const Node& incoming = node(grad);
-  const Mapping mapping{"gradient", kernel_for(kernels, incoming.dtype), incoming.dtype,
-                        nanoseconds_each};
-  // A small gradient is in the cache either way, and a new block is quicker than these checks.
-  constexpr std::int64_t least_reused = 256;
-  if (incoming.size < least_reused || !is_last_use || !is_exclusive(grad) ||
-      (!node(saved).shape.empty() && node(saved).shape != incoming.shape)) {
-    return map(mapping, saved, grad);
-  }
+  const MapKernel kernel = kernel_for(kernels, incoming.dtype);
+  const bool keeps_shape = follows(node(saved), incoming);
+  // A small gradient is in the cache either way, and a new block is quicker than checking the old.
+  if (keeps_shape && is_small_run(incoming))
+    return map_small(kernel, incoming.dtype, grad, saved, grad);
+  const Mapping mapping{"gradient", kernel, incoming.dtype, nanoseconds_each};
   const Tensor* const inputs[] = {&saved, &grad};
+  if (!keeps_shape || !is_last_use || !is_exclusive(grad)) return map_broadcasting(mapping, inputs);
   map_into(grad, mapping, inputs);
   renew(grad);
   return grad;
