@@ -204,22 +204,30 @@ class Integrator {
     const double speed = in_tolerances(slope_, abs(y_));
     step_ = size > 1 && speed > 0 ? 0.01 * size / speed : 1e-6 * duration;
     step_ = std::max(std::min(step_, 0.01 * duration), 1e-6 * duration);
-    if (step_ == 0) step_ = HUGE_VAL;
-    if (is_differentiated && speed * duration < tolerances_of_rest) limit_steps_at_rest(time);
+    if (step_ == 0) {  // there is no time to cross
+      step_ = HUGE_VAL;
+      return;
+    }
+    if (is_differentiated && speed * duration < tolerances_of_rest) {
+      limit_steps_at_rest(time, duration);
+    }
   }
 
   // A solution at an equilibrium has no error to shorten the steps, but its derivatives have. So
-  // until it moves, steps suit the rate at which a small disturbance would change.
-  void limit_steps_at_rest(const Tensor& time) {
+  // until it moves, steps suit the rate at which a small disturbance would change, and are
+  // short enough to sample a force whose weight is 0 for now.
+  void limit_steps_at_rest(const Tensor& time, double duration) {
     const double nudge = std::sqrt(epsilon_of(y_.dtype())) * std::max(1.0, largest_of(y_));
     Doubles disturbed = doubles_of(y_);
     double phase = 0;
     for (double& element : disturbed) element += nudge * (0.6 + 0.4 * std::cos(phase += 2.4));
     const Tensor near = tensor_of(function, disturbed, y_.dtype(), y_.shape());
     const double rate = largest_of(slope_at(time, near) - slope_) / nudge;
-    if (!std::isnormal(rate)) return;
     rest_ = y_;
-    resting_step_ = std::pow(100 * rtol_, 0.2) / rate;
+    resting_step_ = duration / 100;
+    if (std::isnormal(rate)) {
+      resting_step_ = std::min(resting_step_, std::pow(100 * rtol_, 0.2) / rate);
+    }
   }
 
   const RightHandSide& f_;

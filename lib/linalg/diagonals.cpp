@@ -84,7 +84,7 @@ struct MatrixDiagPart : Op {
 
   static Tensor forward(const Tensor& a) {
     check_matrices(function, a);
-    return copy_of(diagonal_view(a));
+    return diagonal_view(a);
   }
   static void backward(Backward& step) {
     const Shape& shape = step.input_shape(0);

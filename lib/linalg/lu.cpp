@@ -15,17 +15,19 @@ using std::int32_t;
 using std::int64_t;
 
 // A pivot is what is left of an element once products of L and U are taken from it. If it is within
-// the rounding of those products, it has no right digit. `largest` is that of the whole matrix.
+// the rounding of those products, it cannot be told from 0. `largest` is that of the whole matrix.
 template <class T>
 void zero_lost_pivots(T* lu, int64_t stride, int64_t n, T largest) {
   constexpr T epsilon = std::numeric_limits<T>::epsilon();
+  // Earlier steps add their errors too, for which float64 has the digits to spare.
+  constexpr T rounding = (sizeof(T) == 4 ? 2 : 16) * epsilon;
   const T surely_sound = std::sqrt(epsilon) * largest;
   for (int64_t k = 1; k < n; ++k) {
     T& pivot = lu[k * stride + k];
     if (std::abs(pivot) > surely_sound) continue;
     T taken = 0;
     for (int64_t j = 0; j < k; ++j) taken += std::abs(lu[k * stride + j] * lu[j * stride + k]);
-    if (std::abs(pivot) < 2 * epsilon * taken) pivot = 0;
+    if (std::abs(pivot) < rounding * taken) pivot = 0;
   }
 }
 

@@ -67,8 +67,7 @@ class GapDivider {
  public:
   explicit GapDivider(const Tensor& values) {
     const Tensor largest = reduce_max(abs(stop_gradient(values)), -1, true);
-    // Float32 is decomposed in float64, so only its input and output are rounded.
-    noise_ = as_row(largest * ((values.dtype() == float32 ? 2 : 16) * epsilon_of(values.dtype())));
+    noise_ = as_row(largest * decomposition_noise(values.dtype()));
   }
   Tensor operator()(const Tensor& x, const Tensor& gaps) const {
     return div_no_nan(x, where(abs(stop_gradient(gaps)) > noise_, gaps, 0));

@@ -154,7 +154,7 @@ struct MatrixSolveLs : Op {
     const Doubles fresh = doubles_of(linalg::diag_part(factors.r));
     const Doubles whole = doubles_of(norm(factors.r, -2));
     const double noise =
-        2 * epsilon_of(factors.r.dtype()) * std::sqrt(static_cast<double>(factors.q.dim(-2)));
+        decomposition_noise(factors.r.dtype()) * std::sqrt(static_cast<double>(factors.q.dim(-2)));
     const std::int64_t k = factors.r.dim(-1);
     for (std::int64_t i = 0; i < static_cast<std::int64_t>(fresh.size()); ++i) {
       if (std::abs(fresh[i]) > noise * whole[i]) continue;

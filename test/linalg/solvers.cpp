@@ -234,6 +234,12 @@ TEST_CASE("derivatives through odeint are right at an equilibrium") {
   const Tensor p = wide({0, 0, 0.2, 2});
   CHECK_TENSOR(grad([](const Tensor& at) { return oscillator(at, {}); })(p),
                grad(oscillator_closed_form)(p), 1e-6);
+
+  const Function forced = [](const Tensor& weight) {
+    const auto f = [&](const Tensor& t, const Tensor& /*y*/) { return weight * cos(3 * t); };
+    return odeint(f, wide(0), wide({0, 5}))[1];
+  };
+  CHECK_VALUES(grad(forced)(wide(0)), {std::sin(15) / 3}, 1e-6);
 }
 
 TEST_CASE("odeint follows times either way, and differentiates in them") {
