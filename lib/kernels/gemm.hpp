@@ -25,6 +25,14 @@ struct Panels {
   std::int64_t row_stride, panel_stride;
 };
 
+/// Rows that will soon be read. They are fetched into the cache while the tiles are busy, `pace` of
+/// them for each `tile_rows` rows of C.
+template <class T>
+struct Upcoming {
+  const T* data = nullptr;
+  std::int64_t stride = 0, rows = 0, length = 0, pace = 0;
+};
+
 /// A product that fits the caches: C, which is m by n, takes A B and then `bias`, if not null.
 template <class T>
 struct Block {
@@ -35,6 +43,7 @@ struct Block {
   std::int64_t c_stride;
   Update update = Update::assign;
   const T* bias = nullptr;
+  const Upcoming<T>* upcoming = nullptr;
 };
 
 /// Tables that take the place of a Block's strides: A(i, p) is `a.data[a_rows[i] + a_columns[p]]`,

@@ -42,6 +42,12 @@ class Tile {
                                const Rows<T, rows>& at, const T* b, std::int64_t column) {
     const std::int64_t k = block.k, a_step = block.a.column_stride, b_step = block.b.row_stride;
     if constexpr (access == Access::strided) {
+      // The commonest strides, as constants, leave the loop no counting to do.
+      if (!ragged && a_step == 1 && b_step == width<T>) {
+#pragma GCC unroll 4
+        for (std::int64_t p = 0; p < k; ++p) step(at, p, b + p * width<T>);
+        return;
+      }
       std::int64_t offset = 0;
       for (std::int64_t left = k; left > 0; --left, offset += a_step, b += b_step) {
         step(at, offset, b);
@@ -103,6 +109,31 @@ class Tile {
   Batch<T> sums_[vectors][rows];
 };
 
+// Fetches one row of tiles' share of what is upcoming, a few cache lines before each tile.
+template <class T>
+class Fetcher {
+ public:
+  XTAPE_INLINE Fetcher(const Upcoming<T>* upcoming, std::int64_t row_of_c) : of_(upcoming) {
+    if (upcoming == nullptr) return;
+    row_ = row_of_c / tile_rows * upcoming->pace;
+    end_ = smaller(row_ + upcoming->pace, upcoming->rows);
+  }
+
+  XTAPE_INLINE void advance() {
+    for (int lines = 0; row_ < end_ && lines < 14; ++lines) {
+      __builtin_prefetch(of_->data + row_ * of_->stride + column_, 0, 2);
+      column_ += 64 / sizeof(T);
+      if (column_ < of_->length) continue;
+      column_ = 0;
+      ++row_;
+    }
+  }
+
+ private:
+  const Upcoming<T>* of_;
+  std::int64_t row_ = 0, end_ = 0, column_ = 0;
+};
+
 // Rows [first, last), `rows` at a time. Their part of A stays in the first cache while B streams.
 template <class T, Access access, int rows>
 __attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, const Offsets* offsets,
@@ -116,9 +147,11 @@ __attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, con
       at.a[i] = block.a.data + (strided ? row * block.a.row_stride : offsets->a_rows[row]);
       at.c[i] = block.c + (strided ? row * block.c_stride : offsets->c_rows[row]);
     }
+    Fetcher<T> fetcher(access == Access::strided ? block.upcoming : nullptr, first);
     const T* b = block.b.data;
     std::int64_t column = 0;
     for (; column + width<T> <= block.n; column += width<T>, b += block.b.panel_stride) {
+      fetcher.advance();
       Tile<T, access, rows, 2, false>::run(block, offsets, at, b, column);
     }
     if (block.n - column > lanes<T>) {

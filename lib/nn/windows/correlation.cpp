@@ -145,7 +145,10 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
   if (shares > 1) std::fill_n(partial.data(), shares * size, T{0});
   T* sums = shares > 1 ? partial.data() : mutable_data<T>(out);
 
-  const std::int64_t depth = even_piece(windows.piece_windows(), most_depth<T>);
+  // A depthwise tile uses one cache line of each pixel, so it is short, and the next finds the
+  // rest.
+  const std::int64_t depth =
+      even_piece(windows.piece_windows(), mixing.depthwise ? 64 : most_depth<T>);
   const std::int64_t m = even_piece(taps, 100 * kernels::tile_rows, kernels::tile_rows);
   const std::int64_t n = block_columns<T>(mixing.outputs, depth);
   const std::int64_t down = divide_up(taps, m), across = divide_up(mixing.outputs, n);
@@ -156,12 +159,17 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
     const Matrix<T> b = {data_of<T>(grad) + piece.target + group * mixing.outputs, stride, 1};
     for (std::int64_t first = 0; first < piece.windows; first += depth) {
       const std::int64_t k = std::min(depth, piece.windows - first);
+      // With few taps each element is read once or twice, which does not repay packing.
+      const kernels::Panels<T> panels =
+          m <= 2 * kernels::tile_rows
+              ? kernels::Panels<T>{b.from(first, column).data, stride, tile_kernels<T>().width}
+              : panels_of(b.from(first, column), k, columns, room);
       mixing.multiply<T>(
           {std::min(m, taps - row),
            columns,
            k,
            {static_cast<const T*>(piece.source), 0, 0},
-           panels_of(b.from(first, column), k, columns, room),
+           panels,
            sum,
            0,
            Update::add},
@@ -187,7 +195,8 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
                product_nanoseconds<T>(m, n, windows.piece_windows() * (pieces / shares)),
                add_parts);
   const T one = 1;
-  if (shares > 1) gemm<T>(1, size, shares, {&one, 0, 0}, {sums, size, 1}, mutable_data<T>(out), size);
+  if (shares > 1)
+    gemm<T>(1, size, shares, {&one, 0, 0}, {sums, size, 1}, mutable_data<T>(out), size);
 }
 
 // A depthwise convolution with a few filters for each channel runs as one with a single filter

@@ -59,8 +59,9 @@ Unfolding::Extent Unfolding::piece_extent(const ImagePair& images, const Path& r
                       std::max<std::int64_t>(images.source_channels, 1);
   const std::int64_t most = std::clamp<std::int64_t>(pixels / rows.step / columns.step, 200, 1024);
   if (columns.windows > 2 * most) return {1, 1, even_piece(columns.windows, most)};
-  // A band is at least as tall as a window, or most of what it copies would be its neighbours'.
-  const std::int64_t band = std::max(most / columns.windows, rows.span(1) / rows.step + 1);
+  // A band is at least twice as tall as a window, or much of what it copies would be its
+  // neighbours'.
+  const std::int64_t band = std::max(most / columns.windows, 2 * rows.span(1) / rows.step + 1);
   if (band < rows.windows) return {1, even_piece(rows.windows, band), columns.windows};
   const std::int64_t whole = std::max<std::int64_t>(most / (rows.windows * columns.windows), 1);
   return {even_piece(images.batch, whole), rows.windows, columns.windows};
@@ -129,11 +130,11 @@ Unfolding::Piece Unfolding::Reader::read(std::int64_t index) {
   if (!of_.pads_) return {windows, source_at(0, top, left), target};
 
   const std::int64_t height = of_.height_, width = of_.width_;
-  if (cleared_for_ != place) {
-    std::memset(padded_.data(), 0, of_.piece_.images * height * width * pixel);
-    cleared_for_ = place;
-  }
   const Overlap down(top, height, rows.source), across(left, width, columns.source);
+  const std::array<std::int64_t, 4> frame = {down.first - top, down.last - top, across.first - left,
+                                             across.last - left};
+  if (frame != frame_) std::memset(padded_.data(), 0, of_.piece_.images * height * width * pixel);
+  frame_ = frame;
   for (std::int64_t i = 0; i < images && across.first < across.last; ++i) {
     for (std::int64_t row = down.first; row < down.last; ++row) {
       std::memcpy(padded_.data() + ((i * height + row - top) * width + across.first - left) * pixel,

@@ -5,6 +5,7 @@
 // ever copied, to surround it with zeros.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -61,7 +62,7 @@ class Unfolding {
     const Unfolding& of_;
     const char* source_;
     Scratch<char> padded_;
-    std::int64_t cleared_for_ = -1;  // the place in an image whose margins `padded_` has
+    std::array<std::int64_t, 4> frame_ = {-1};  // the edges in `padded_` outside which it is zero
   };
 
   /// Each tap reads `tap_channels` neighbouring channels. No path is without windows.

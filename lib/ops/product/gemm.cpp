@@ -74,17 +74,31 @@ bool is_crowded(std::int64_t count, std::int64_t stride) {
 template <class T>
 void multiply_block(kernels::Block<T> block) {
   const auto& tiles = tile_kernels<T>();
-  if (!is_crowded<T>(block.k, block.a.column_stride) || block.m <= tile_rows) {
+  const std::int64_t m = block.m, k = block.k;
+  const Matrix<T> a = block.a;
+  kernels::Upcoming<T> upcoming;
+  if (m <= tile_rows) return tiles.multiply(block);
+  if (!is_crowded<T>(k, a.column_stride)) {
+    if (a.column_stride == 1 && !is_near<T>(m, a.row_stride)) {
+      upcoming = {a.from(tile_rows, 0).data, a.row_stride, m - tile_rows, k, tile_rows};
+      block.upcoming = &upcoming;
+    }
     return tiles.multiply(block);
   }
-  constexpr std::int64_t band = 8 * tile_rows;
-  const std::int64_t m = block.m, stride = round_up(block.k, 16) | 16;
-  const Matrix<T> a = block.a;
+  constexpr std::int64_t panels = 8, band = panels * tile_rows;
+  const std::int64_t stride = round_up(k, 16) | 16;  // an odd number of cache lines
   const Scratch<T> rows(band * stride);
   block.a = {rows.data(), stride, 1};
-  for (std::int64_t first = 0; first < m; first += band, block.c += band * block.c_stride) {
+  T* const c = block.c;
+  for (std::int64_t first = 0; first < m; first += band) {
     block.m = std::min(band, m - first);
-    tiles.copy(rows.data(), stride, a.from(first, 0), block.m, block.k);
+    block.c = c + first * block.c_stride;
+    const std::int64_t next = std::min(band, m - first - band);
+    block.upcoming = next > 0 && a.row_stride == 1 ? &upcoming : nullptr;
+    if (next > 0) {
+      upcoming = {a.from(first + band, 0).data, a.column_stride, k, next, divide_up(k, panels)};
+    }
+    tiles.copy(rows.data(), stride, a.from(first, 0), block.m, k);
     tiles.multiply(block);
   }
 }
@@ -262,6 +276,20 @@ void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix<T> a, Matrix<T>
           std::int64_t c_stride, Update update, const T* bias) {
   if (m == 0 || n == 0) return;
   if (n == 1) b.column_stride = 1;  // a single column is contiguous rows, whatever its stride
+  // Up to this size, choosing among the ways below would take as long as the product.
+  constexpr std::int64_t tiny = 32;
+  if (std::max({m, n, k}) <= tiny && b.column_stride == 1 && (n > 1 || k < tiny / 2)) {
+    const auto& tiles = tile_kernels<T>();
+    return tiles.multiply({m,
+                           n,
+                           k,
+                           {a.data, a.row_stride, a.column_stride},
+                           {b.data, b.row_stride, tiles.width},
+                           c,
+                           c_stride,
+                           update,
+                           bias});
+  }
   const Product<T> p = {m, n, k, a, b, c, c_stride, update, bias};
   if (k == 0) {
     const T zero = 0;
