@@ -76,9 +76,11 @@ TEST_CASE("a broadcast view is not expanded") {
 TEST_CASE("layout and threads do not change a reduction's bits") {
   random::set_seed(1);
   const std::pair<Shape, Axes> cases[] = {
-      {{5, 7}, 0},        {{37, 70}, 0},    {{37, 70}, 1},          {{20, 1100}, 0},
-      {{4200, 19}, 0},    {{3, 9000}, 1},   {{130, 301}, all},      {{300, 5, 41}, {0, 2}},
-      {{6, 50, 3, 9}, 1}, {{2100, 140}, 0}, {{9, 40, 33}, {-1, 1}}, {{2, 3, 4, 5, 6}, {0, 2, 4}}};
+      {{5, 7}, 0},       {{133, 11}, 1},         {{3, 300}, all},
+      {{5000}, 0},       {{37, 70}, 0},          {{37, 70}, 1},
+      {{20, 1100}, 0},   {{4200, 19}, 0},        {{3, 9000}, 1},
+      {{130, 301}, all}, {{300, 5, 41}, {0, 2}}, {{6, 50, 3, 9}, 1},
+      {{2100, 140}, 0},  {{9, 40, 33}, {-1, 1}}, {{2, 3, 4, 5, 6}, {0, 2, 4}}};
   for (const auto& one : cases) {
     for (const DType dtype : {float32, float64}) {
       const Tensor x = random::normal(one.first, dtype);

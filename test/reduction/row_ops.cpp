@@ -29,7 +29,8 @@ Tensor plain_layer_norm(const Tensor& x, const Tensor& scale, const Tensor& offs
 
 TEST_CASE("fused rows agree with their formulas at every length") {
   random::set_seed(4);
-  for (const Shape& shape : {Shape{1, 1}, {70, 3}, {33, 8}, {150, 45}, {5, 700}, {2, 5000}}) {
+  for (const Shape& shape :
+       {Shape{1, 1}, {70, 3}, {33, 8}, {9, 16}, {150, 45}, {5, 700}, {2, 5000}}) {
     for (const DType dtype : {float32, float64}) {
       INFO(shape << ' ' << dtype);
       const Tensor x = random::normal(shape, dtype);
@@ -80,6 +81,12 @@ TEST_CASE("cross-entropies are right at their edges") {
   CHECK_VALUES(dense(zeros({2, 0}))(zeros({2, 0})), {0, 0});
   CHECK_VALUES(nn::sparse_softmax_cross_entropy_with_logits(constant(2), masked), {0.6931472},
                1e-7);
+
+  const Function first_only = [](const Tensor& v) {
+    return nn::sparse_softmax_cross_entropy_with_logits(constant({0, 0}), v)[0];
+  };
+  CHECK_VALUES(slope(first_only, constant({{0.0, 0.0}, {-infinity, -infinity}})),
+               {-0.5, 0.5, 0, 0});
 
   const Function binary = [](const Tensor& v) {
     return nn::sigmoid_cross_entropy_with_logits(constant(1.F), v);

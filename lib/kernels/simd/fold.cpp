@@ -58,19 +58,6 @@ struct RoughLogarithm {
   }
 };
 
-template <class T, class Combining, class Term>
-XTAPE_FLATTEN void fold_rows(void* out, const Lines& lines) {
-  const T* row = static_cast<const T*>(lines.first);
-  const T* centers = static_cast<const T*>(lines.centers);
-  const Batch<T> scale(static_cast<T>(lines.scale));
-  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
-  for (int64_t i = 0; i < count; ++i, row += stride) {
-    const Batch<T> center(centers != nullptr ? centers[i] : T{0});
-    static_cast<T*>(out)[i] = fold_line<Combining, T>(
-        0, length, [=](auto at) { return Term::of(at.read(row), center, scale); });
-  }
-}
-
 // Along a row, lane w of a batch folds elements w, w + lanes, w + 2 * lanes, ... of the line. Down
 // columns, that lane is a row of running totals, called a way.
 
@@ -97,7 +84,7 @@ __attribute__((noinline, flatten)) void fold_few_rows(T* out, const T* first, in
     for (int64_t distance = lanes<T> / 2; distance > 0; distance /= 2) {
 #pragma GCC unroll 8
       for (int64_t w = 0; w < distance; ++w) {
-        ways[w] = Combining::combine(ways[w], ways[w + distance]);
+        if (w + distance < rows) ways[w] = Combining::combine(ways[w], ways[w + distance]);
       }
     }
     at.write(out, ways[0]);
@@ -172,12 +159,43 @@ void fold_panel(T* out, const T* first, int64_t width, const T* line_centers, co
 }
 
 template <class T, class Combining, class Term>
-void fold_columns(void* out, const Lines& lines) {
+__attribute__((noinline)) void fold_columns(void* out, const Lines& lines) {
   const T* centers = static_cast<const T*>(lines.centers);
   for (int64_t at = 0; at < lines.count; at += panel<T>) {
     fold_panel<T, Combining, Term>(
         static_cast<T*>(out) + at, static_cast<const T*>(lines.first) + at,
         smaller(panel<T>, lines.count - at), centers != nullptr ? centers + at : nullptr, lines);
+  }
+}
+
+template <class T, class Combining, class Term>
+__attribute__((noinline, flatten)) void fold_each_row(void* out, const Lines& lines) {
+  const T* row = static_cast<const T*>(lines.first);
+  const T* centers = static_cast<const T*>(lines.centers);
+  const Batch<T> scale(static_cast<T>(lines.scale));
+  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
+  for (int64_t i = 0; i < count; ++i, row += stride) {
+    const Batch<T> center(centers != nullptr ? centers[i] : T{0});
+    static_cast<T*>(out)[i] = fold_line<Combining, T>(
+        0, length, [=](auto at) { return Term::of(at.read(row), center, scale); });
+  }
+}
+
+template <class T, class Combining, class Term>
+void fold_rows(void* out, const Lines& lines) {
+  if (lines.length >= short_row<T> || lines.count < lanes<T>) {
+    return fold_each_row<T, Combining, Term>(out, lines);
+  }
+  constexpr int64_t tile = 128;
+  const T* centers = static_cast<const T*>(lines.centers);
+  alignas(64) T columns[short_row<T> * tile];
+  for (int64_t at = 0; at < lines.count; at += tile) {
+    const int64_t count = smaller(tile, lines.count - at);
+    rows_to_lanes(columns, tile, static_cast<const T*>(lines.first) + at * lines.stride,
+                  lines.stride, count, lines.length);
+    fold_columns<T, Combining, Term>(static_cast<T*>(out) + at,
+                                     {columns, count, lines.length, tile,
+                                      centers != nullptr ? centers + at : nullptr, lines.scale});
   }
 }
 

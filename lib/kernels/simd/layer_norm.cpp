@@ -43,6 +43,7 @@ __attribute__((noinline, flatten)) void measure(Moments<T>* __restrict found, co
     const Moments<T> moments = found[i];
     const T error = mean_deviation(moments, row, length);
     const T squares = sum_line<T>(length, [=](auto at) {
+      __builtin_prefetch(row + count * length + at.at);  // the next group
       const Batch<T> deviation = moments.deviation(at.read(row));
       return deviation * deviation;
     });

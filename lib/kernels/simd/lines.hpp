@@ -36,6 +36,30 @@ XTAPE_INLINE void for_each_batch(std::int64_t length, const Body& body) {
   if (at < length) body(Part<T>{at, length - at});
 }
 
+/// Rows shorter than this go quicker with a row in each lane, since no lanes need combining.
+template <class T>
+inline constexpr std::int64_t short_row = 7 + lanes<T>;
+
+/// to[k * pitch + i] = rows[i * stride + k]. The last row is repeated to fill the last batch.
+template <class T>
+__attribute__((noinline)) void rows_to_lanes(T* __restrict to, std::int64_t pitch, const T* rows,
+                                             std::int64_t stride, std::int64_t count,
+                                             std::int64_t length) {
+  for (std::int64_t first = 0; first < count; first += lanes<T>) {
+    const auto move = [=](std::int64_t last) {
+      const T* column = rows + first * stride;
+      for (std::int64_t k = 0; k < length; ++k) {
+        T values[lanes<T>];
+#pragma GCC unroll 16
+        for (std::int64_t i = 0; i < lanes<T>; ++i)
+          values[i] = column[smaller(i, last) * stride + k];
+        store(to + k * pitch + first, load(values));
+      }
+    };
+    first + lanes<T> <= count ? move(lanes<T> - 1) : move(count - first - 1);
+  }
+}
+
 // The ways to combine two batches.
 
 struct Adding {

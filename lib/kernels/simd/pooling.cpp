@@ -48,6 +48,12 @@ struct Window {
   // Calls `visit(position)` in row-major order. A window is never empty.
   template <class Visit>
   XTAPE_INLINE void for_each_tap(const Visit& visit) const {
+    if (height == 2 && width == 2) {  // the commonest window, whose loops would outweigh its work
+      visit(corner);
+      visit(corner + column_step);
+      visit(corner + row_step);
+      return visit(corner + row_step + column_step);
+    }
     int64_t row = corner, rows_left = height;
     do {
       int64_t at = row, columns_left = width;

@@ -20,36 +20,45 @@ struct Complex {
   }
 };
 
-template <class T, Scan kind>
-void scan(const ScanLines& lines) {
+// Runs `width` lines in step, which begin at `first` and lie `gap` apart.
+template <class T, Scan kind, int64_t room>
+inline __attribute__((always_inline)) void scan_together(const ScanLines& lines, int64_t first,
+                                                         int64_t width, int64_t gap) {
   using Total = std::conditional_t<std::is_same_v<T, float>, double, T>;
-  const Total identity(kind == Scan::product ? 1 : 0);
-  const int64_t step = lines.step, width = lines.width, length = lines.length - lines.exclusive;
-  for (int64_t i = 0; i < lines.count; ++i) {
-    T* __restrict out = static_cast<T*>(lines.out) + i * lines.stride;
-    const T* x = static_cast<const T*>(lines.x) + i * lines.stride;
-    const T* addends = static_cast<const T*>(lines.addends) + i * lines.stride;
-    // An exclusive scan is an inclusive one that is written one place later.
-    const int64_t lead = lines.exclusive ? step : 0;
-    const auto advance = [&](Total& total, int64_t at) {
-      if (kind == Scan::sum) total = total + x[at];
-      if (kind == Scan::product) total = total * x[at];
-      if (kind == Scan::recurrence) total = total * x[at] + addends[at];
-      out[at + lead] = static_cast<T>(total);
-    };
-    if (width == 1) {
-      Total total = identity;
-      out[0] = static_cast<T>(identity);
-      for (int64_t k = 0; k < length; ++k) advance(total, k * step);
-      continue;
-    }
-    Total totals[scan_panel];
+  T* __restrict out = static_cast<T*>(lines.out) + first;
+  const T* x = static_cast<const T*>(lines.x) + first;
+  const T* addends = static_cast<const T*>(lines.addends) + first;
+  Total totals[room];
+  for (int64_t j = 0; j < width; ++j) {
+    totals[j] = Total(kind == Scan::product ? 1 : 0);
+    out[j * gap] = static_cast<T>(totals[j]);
+  }
+  // An exclusive scan is an inclusive one that is written one place later.
+  if (lines.exclusive) out += lines.step;
+  for (int64_t k = 0; k < lines.length - lines.exclusive; ++k) {
     for (int64_t j = 0; j < width; ++j) {
-      totals[j] = identity;
-      out[j] = static_cast<T>(identity);
+      const int64_t at = k * lines.step + j * gap;
+      if (kind == Scan::sum) totals[j] = totals[j] + x[at];
+      if (kind == Scan::product) totals[j] = totals[j] * x[at];
+      if (kind == Scan::recurrence) totals[j] = totals[j] * x[at] + addends[at];
+      out[at] = static_cast<T>(totals[j]);
     }
-    for (int64_t k = 0; k < length; ++k) {
-      for (int64_t j = 0; j < width; ++j) advance(totals[j], k * step + j);
+  }
+}
+
+template <class T, Scan kind>
+void scan(const ScanLines& given) {
+  // This many chains of dependent steps keep the processor busy.
+  constexpr int64_t chains = 3;
+  const ScanLines lines = given;
+  for (int64_t i = 0; i < lines.count; ++i) {
+    if (lines.width > 1) {
+      scan_together<T, kind, scan_panel>(lines, i * lines.stride, lines.width, 1);
+    } else if (i + chains <= lines.count) {
+      scan_together<T, kind, chains>(lines, i * lines.stride, chains, lines.stride);
+      i += chains - 1;
+    } else {
+      scan_together<T, kind, 1>(lines, i * lines.stride, 1, 0);
     }
   }
 }

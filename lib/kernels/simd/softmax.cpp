@@ -18,57 +18,106 @@ struct GreatestNumber {
 };
 
 // A group of rows goes through each stage together, so that the long chains of dependent steps in
-// short rows overlap, and the group is small enough to stay in the first-level cache.
+// them overlap, and the group is small enough to stay in the first-level cache.
 constexpr int64_t most_rows = 32;
 
 template <class T>
-struct Normalizers {
+struct Group {
+  const T* logits;
+  int64_t count, length;
+  // Where the softmax goes, times each row's weight if there are any. If it is wanted, `totals` is
+  // not.
+  T* probabilities;
+  const T* weights;
   T greatest[most_rows];
-  T totals[most_rows];
+  T totals[most_rows];  // log(sum(exp(logit - greatest)))
 };
 
-// Finds the greatest logit of each row, and the sum of exp(logit - greatest). With `exponentials`,
-// it writes those and leaves the sum's reciprocal; without, it leaves the sum's logarithm.
-template <class T, bool keeps_exponentials>
-__attribute__((noinline, flatten)) void normalize(Normalizers<T>& __restrict found, T* exponentials,
-                                                  const T* logits, int64_t count, int64_t length) {
+// From the sums of a batch of rows, to their logarithms or to what multiplies their exponentials.
+template <class T, bool writes, class Rows>
+XTAPE_INLINE Batch<T> summarized(const Group<T>& group, Rows rows, Batch<T> sums) {
+  if (!writes) return math::log(math::pick(first_lanes<T>(rows.count), sums, 1));
+  return (group.weights != nullptr ? rows.read(group.weights) : Batch<T>(T{1})) / sums;
+}
+
+template <class T, bool writes>
+__attribute__((noinline, flatten)) void normalize_long_rows(Group<T>& __restrict group) {
+  const int64_t count = group.count, length = group.length;
   for (int64_t i = 0; i < count; ++i) {
-    const T* row = logits + i * length;
-    found.greatest[i] =
+    const T* row = group.logits + i * length;
+    group.greatest[i] =
         fold_line<GreatestNumber, T>(0, length, [=](auto at) { return at.read(row); });
   }
   for (int64_t i = 0; i < count; ++i) {
-    const T* row = logits + i * length;
-    const Batch<T> greatest(found.greatest[i]);
-    found.totals[i] = sum_line<T>(length, [=](auto at) {
+    const T* row = group.logits + i * length;
+    T* out = writes ? group.probabilities + i * length : nullptr;
+    const Batch<T> greatest(group.greatest[i]);
+    group.totals[i] = sum_line<T>(length, [=](auto at) {
       // This stage is bound by arithmetic, so the next group arrives for free.
       __builtin_prefetch(row + count * length + at.at);
       const Batch<T> term = math::exp_nonpositive(at.read(row) - greatest);
-      if constexpr (keeps_exponentials) at.write(exponentials + i * length, term);
+      if constexpr (writes) at.write(out, term);
       return term;
     });
   }
-  for (int64_t i = count; i % lanes<T> != 0; ++i) found.totals[i] = 1;
-  for (int64_t i = 0; i < count; i += lanes<T>) {
-    const Batch<T> totals = load(found.totals + i);
-    store(found.totals + i, keeps_exponentials ? Batch<T>(T{1}) / totals : math::log(totals));
+  for_each_batch<T>(count, [&](auto rows) {
+    store(group.totals + rows.at, summarized<T, writes>(group, rows, rows.read(group.totals)));
+  });
+  for (int64_t i = 0; writes && i < count; ++i) {
+    T* out = group.probabilities + i * length;
+    const Batch<T> share(group.totals[i]);
+    for_each_batch<T>(length, [=](auto at) { at.write(out, at.read(out) * share); });
   }
 }
 
-// Calls `finish(row, greatest, total)` with what `normalize` finds for each row.
-template <class T, bool keeps_exponentials, class Finish>
-XTAPE_INLINE void for_each_row(const RowBatch& rows, const Finish& finish) {
+template <class T, bool writes>
+__attribute__((noinline, flatten)) void normalize_short_rows(Group<T>& __restrict group) {
+  const int64_t count = group.count, length = group.length;
+  alignas(64) T columns[short_row<T> * most_rows];
+  T* const end = columns + length * most_rows;
+  rows_to_lanes(columns, most_rows, group.logits, length, count, length);
+  for (int64_t at = 0; at < count; at += lanes<T>) {
+    Batch<T> greatest = identity_of<GreatestNumber, T>(), sums(T{0});
+    for (T* k = columns; k != end; k += most_rows) greatest = xsimd::max(greatest, load(k + at));
+    for (T* k = columns; k != end; k += most_rows) {
+      const Batch<T> term = math::exp_nonpositive(load(k + at) - greatest);
+      if (writes) store(k + at, term);
+      sums += term;
+    }
+    store(group.greatest + at, greatest);
+    store(group.totals + at, sums);
+  }
+  for_each_batch<T>(count, [&](auto rows) {
+    const Batch<T> summary = summarized<T, writes>(group, rows, load(group.totals + rows.at));
+    store(group.totals + rows.at, summary);
+    if (!writes) return;
+    for (T* k = columns + rows.at; k < end; k += most_rows) store(k, load(k) * summary);
+  });
+  for (int64_t k = 0; writes && k < length; ++k) {
+    T* out = group.probabilities + k;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) out[i * length] = columns[k * most_rows + i];
+  }
+}
+
+// Calls `finish(row, greatest, log_total)` for each row. If it `writes`, the row of `out` holds the
+// softmax by then, times the row's element of `weights` if there are any.
+template <class T, bool writes, class Finish>
+XTAPE_INLINE void for_each_row(const RowBatch& rows, const void* weights, const Finish& finish) {
   constexpr int64_t group_size = 8192 / sizeof(T);
   const int64_t count = rows.count, length = rows.length;
-  const int64_t group =
+  const int64_t step =
       length * most_rows <= group_size ? most_rows : larger<int64_t>(group_size / length, 1);
-  Normalizers<T> found;
-  for (int64_t first = 0; first < count; first += group) {
-    const int64_t size = smaller(group, count - first);
-    T* exponentials = keeps_exponentials ? static_cast<T*>(rows.out) + first * length : nullptr;
-    normalize<T, keeps_exponentials>(found, exponentials,
-                                     static_cast<const T*>(rows.x) + first * length, size, length);
-    for (int64_t i = 0; i < size; ++i) finish(first + i, found.greatest[i], found.totals[i]);
+  Group<T> group;
+  group.length = length;
+  for (int64_t first = 0; first < count; first += step) {
+    group.logits = static_cast<const T*>(rows.x) + first * length;
+    group.count = smaller(step, count - first);
+    group.probabilities = writes ? static_cast<T*>(rows.out) + first * length : nullptr;
+    group.weights = weights != nullptr ? static_cast<const T*>(weights) + first : nullptr;
+    (length < short_row<T> ? normalize_short_rows<T, writes>
+                           : normalize_long_rows<T, writes>)(group);
+    for (int64_t i = 0; i < group.count; ++i) finish(first + i, group.greatest[i], group.totals[i]);
   }
 }
 
@@ -84,15 +133,12 @@ XTAPE_INLINE T* row_of(void* rows, int64_t index, int64_t length) {
 
 template <class T>
 XTAPE_FLATTEN void softmax(const RowBatch& rows) {
-  for_each_row<T, true>(rows, [rows](int64_t i, T /*greatest*/, T share) {
-    T* out = row_of<T>(rows.out, i, rows.length);
-    for_each_batch<T>(rows.length, [=](auto at) { at.write(out, at.read(out) * share); });
-  });
+  for_each_row<T, true>(rows, nullptr, [](auto... /*unused*/) {});
 }
 
 template <class T>
 XTAPE_FLATTEN void log_softmax(const RowBatch& rows) {
-  for_each_row<T, false>(rows, [rows](int64_t i, T greatest, T log_total) {
+  for_each_row<T, false>(rows, nullptr, [rows](int64_t i, T greatest, T log_total) {
     T* out = row_of<T>(rows.out, i, rows.length);
     const T* x = row_of<T>(rows.x, i, rows.length);
     for_each_batch<T>(rows.length,
@@ -118,7 +164,7 @@ XTAPE_FLATTEN void softmax_gradient(const RowBatch& rows) {
 
 template <class T>
 XTAPE_FLATTEN void dense_loss(const RowBatch& rows) {
-  for_each_row<T, false>(rows, [rows](int64_t i, T greatest, T log_total) {
+  for_each_row<T, false>(rows, nullptr, [rows](int64_t i, T greatest, T log_total) {
     const T* logits = row_of<T>(rows.x, i, rows.length);
     const T* labels = row_of<T>(rows.other, i, rows.length);
     static_cast<T*>(rows.out)[i] = sum_line<T>(rows.length, [=](auto at) {
@@ -129,13 +175,13 @@ XTAPE_FLATTEN void dense_loss(const RowBatch& rows) {
 
 template <class T>
 XTAPE_FLATTEN void dense_loss_gradient(const RowBatch& rows) {
-  for_each_row<T, true>(rows, [rows](int64_t i, T /*greatest*/, T share) {
+  for_each_row<T, true>(rows, nullptr, [rows](int64_t i, auto... /*unused*/) {
     T* out = row_of<T>(rows.out, i, rows.length);
     const T* labels = row_of<T>(rows.other, i, rows.length);
     const Batch<T> grad(static_cast<const T*>(rows.row_grads)[i]);
     const Batch<T> weight(sum_line<T>(rows.length, [=](auto at) { return at.read(labels); }));
     for_each_batch<T>(rows.length, [=](auto at) {
-      const Batch<T> slope = math::mul_no_nan(at.read(out) * share, weight) - at.read(labels);
+      const Batch<T> slope = math::mul_no_nan(at.read(out), weight) - at.read(labels);
       at.write(out, math::mul_no_nan(slope, grad));
     });
   });
@@ -143,7 +189,7 @@ XTAPE_FLATTEN void dense_loss_gradient(const RowBatch& rows) {
 
 template <class T>
 XTAPE_FLATTEN void sparse_loss(const RowBatch& rows) {
-  for_each_row<T, false>(rows, [rows](int64_t i, T greatest, T log_total) {
+  for_each_row<T, false>(rows, nullptr, [rows](int64_t i, T greatest, T log_total) {
     const T logit = row_of<T>(rows.x, i, rows.length)[static_cast<const int64_t*>(rows.other)[i]];
     static_cast<T*>(rows.out)[i] = (greatest - logit) + log_total;
   });
@@ -151,13 +197,12 @@ XTAPE_FLATTEN void sparse_loss(const RowBatch& rows) {
 
 template <class T>
 XTAPE_FLATTEN void sparse_loss_gradient(const RowBatch& rows) {
-  for_each_row<T, true>(rows, [rows](int64_t i, T /*greatest*/, T share) {
+  for_each_row<T, true>(rows, rows.row_grads, [rows](int64_t i, auto... /*unused*/) {
     T* out = row_of<T>(rows.out, i, rows.length);
     const T grad = static_cast<const T*>(rows.row_grads)[i];
-    for_each_batch<T>(rows.length, [=](auto at) {
-      at.write(out, math::mul_no_nan(at.read(out) * share, Batch<T>(grad)));
-    });
     out[static_cast<const int64_t*>(rows.other)[i]] -= grad;
+    // A row that a mask leaves out of the loss gets zeros, whatever it holds.
+    if (grad == 0) std::memset(out, 0, rows.length * sizeof(T));
   });
 }
 

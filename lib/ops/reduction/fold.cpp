@@ -145,6 +145,19 @@ void fold_blocks(char* out, const Source& source, const Layout& outer, Axis line
   const bool by_rows = is_direct && step == 1 && (run.size > 1 || lines.length == 1);
   const bool by_columns = is_direct && !by_rows && lines.stride == 1 && lines.length > 1;
 
+  if (by_rows && outer.size * lines.length == 1 && source.centers == nullptr &&
+      run.size >= 2 * fold_block) {
+    // The whole blocks of a lone line are rows, which one call of the kernel streams through.
+    const int64_t whole = run.size / fold_block;
+    Layout block;
+    block.append({fold_block, 1, true});
+    fold_blocks(out, source, outer, {whole, fold_block, false}, block);
+    if (run.size == whole * fold_block) return;
+    return source.kernels->rows(
+        out + whole * size, {source.first + whole * fold_block * size, 1, run.size % fold_block, 0,
+                             nullptr, source.scale});
+  }
+
   const auto fold_block_of = [&](int64_t position, int64_t block, int64_t line, int64_t count) {
     const int64_t begin = block * fold_block;
     const int64_t result = position * lines.length + line;
@@ -190,6 +203,8 @@ void fold_blocks(char* out, const Source& source, const Layout& outer, Axis line
   });
 }
 
+constexpr int64_t long_enough = 256;
+
 struct AxisRange {
   int begin = 0, end = 0;
 };
@@ -197,7 +212,6 @@ struct AxisRange {
 // The neighbouring folded axes that hold the most elements. A run stops growing once it is long
 // enough for the kernels, so that a large transposed matrix is read in place, an axis at a time.
 AxisRange longest_run(const Layout& layout) {
-  constexpr int64_t long_enough = 256;
   AxisRange best;
   int64_t most = 1;
   for (int end = layout.rank; end > 0; --end) {
@@ -221,7 +235,8 @@ int64_t distinct_length(const Axis& axis) { return axis.stride == 0 ? 1 : axis.l
 // Lays out the centers, which have the kept axes of `others`, as the result of a pass over them.
 void spread_centers(char* to, const char* centers, const Layout& others, std::size_t size) {
   Shape shape;
-  for (int axis = 0; axis < others.rank; ++axis) shape.push_back(distinct_length(others.axes[axis]));
+  for (int axis = 0; axis < others.rank; ++axis)
+    shape.push_back(distinct_length(others.axes[axis]));
   Strides strides = shape;
   int64_t stride = 1;
   for (int axis = others.rank - 1; axis >= 0; --axis) {
@@ -275,6 +290,29 @@ void fold_layout(char* out, Source source, const Layout& layout, const FoldKerne
   fold_layout(out, {partials.data(), source.dtype, source.dtype, later, nullptr, 1}, rest, later);
 }
 
+// Folds a small contiguous tensor without a plan, if the plan would be one call of a kernel.
+bool fold_at_once(void* out, const Node& x, Reduction reduction, const FoldKernels& kernels,
+                  const Folding& folding) {
+  if (!x.contiguous || x.dtype != folding.dtype || x.size > fold_block) return false;
+  int64_t outer = 1, length = 1, inner = 1;
+  for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
+    const int64_t dim = x.shape[axis];
+    if (!reduction.removes(axis)) {
+      (length == 1 ? outer : inner) *= dim;
+    } else if (length == 1 || (inner == 1 && length * dim <= long_enough)) {
+      length *= dim;
+    } else {
+      return false;
+    }
+  }
+  if (inner == 1) {
+    kernels.rows(out, {x.data, outer, length, length, folding.centers, folding.scale});
+  } else if (outer == 1) {
+    kernels.columns(out, {x.data, inner, length, inner, folding.centers, folding.scale});
+  }
+  return inner == 1 || outer == 1;
+}
+
 const FoldKernels* kernels_for(Fold kind, DType dtype) {
   const kernels::FoldTable& table = kernels::fold_table();
   const auto index = static_cast<int>(kind);
@@ -298,6 +336,8 @@ Tensor fold(const char* function, const Tensor& x, Reduction reduction, const Fo
     own->rows(mutable_data(result), {input.data, node(result).size * parts, 0, 0, nullptr, 1});
     return result;
   }
+  if (!by_parts && fold_at_once(mutable_data(result), input, reduction, *own, folding))
+    return result;
 
   Layout layout;
   for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {

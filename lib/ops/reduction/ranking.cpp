@@ -100,9 +100,12 @@ class Ranker {
     // Only an element that beats the last of those kept so far is a candidate.
     int64_t held = count;
     Key bound = items_[count - 1].key;
+    T limit = line[items_[count - 1].position * step];
     for (int64_t k = capacity; k < length; ++k) {
+      if (__builtin_expect(flip != 0 ? line[k * step] <= limit : line[k * step] >= limit, 1))
+        continue;
       const Key key = key_of(line[k * step]) ^ flip;
-      if (__builtin_expect(key >= bound, true)) continue;
+      if (key >= bound) continue;  // only NaN gets this far in vain
       if (capacity == count) {
         int64_t at = count - 1;
         for (; at > 0 && key < items_[at - 1].key; --at) items_[at] = items_[at - 1];
@@ -113,6 +116,7 @@ class Ranker {
         sort_items(items_, spare_, std::exchange(held, count));
       }
       bound = items_[count - 1].key;
+      limit = line[items_[count - 1].position * step];
     }
     if (held > count) sort_items(items_, spare_, held);
     return items_;
