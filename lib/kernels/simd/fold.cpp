@@ -65,29 +65,34 @@ struct RoughLogarithm {
 template <class T>
 constexpr int64_t panel = 4096 / sizeof(T);
 
+// Folds the ways w, w + distance, w + 2 * distance, ... as `fold_lanes` does the lanes.
+template <class T, class Combining, int64_t w, int64_t distance, class Read>
+XTAPE_INLINE Batch<T> fold_ways(int64_t rows, const Read& read) {
+  if constexpr (distance == lanes<T>) {
+    Batch<T> way = Combining::combine(identity_of<Combining, T>(), read(w));
+#pragma GCC unroll 1
+    for (int64_t row = w + lanes<T>; row < rows; row += lanes<T>) {
+      way = Combining::combine(way, read(row));
+    }
+    return way;
+  } else {
+    const Batch<T> even = fold_ways<T, Combining, w, 2 * distance>(rows, read);
+    if (w + distance >= rows) return even;
+    return Combining::combine(even,
+                              fold_ways<T, Combining, w + distance, 2 * distance>(rows, read));
+  }
+}
+
 // Folds fewer than 4 * lanes rows, with the ways in registers.
 template <class T, class Combining>
 __attribute__((noinline, flatten)) void fold_few_rows(T* out, const T* first, int64_t stride,
                                                       int64_t rows, int64_t width) {
+  if (rows == 0) {
+    return for_each_batch<T>(width, [=](auto at) { at.write(out, identity_of<Combining, T>()); });
+  }
   for_each_batch<T>(width, [=](auto at) {
-    Batch<T> ways[lanes<T>];
-    for (Batch<T>& way : ways) way = identity_of<Combining, T>();
-    const T* row = first;
-    for (int64_t left = rows; left > 0; left -= lanes<T>) {
-#pragma GCC unroll 16
-      for (int64_t w = 0; w < lanes<T>; ++w, row += stride) {
-        if (w >= left) break;
-        ways[w] = Combining::combine(ways[w], at.read(row));
-      }
-    }
-#pragma GCC unroll 4
-    for (int64_t distance = lanes<T> / 2; distance > 0; distance /= 2) {
-#pragma GCC unroll 8
-      for (int64_t w = 0; w < distance; ++w) {
-        if (w + distance < rows) ways[w] = Combining::combine(ways[w], ways[w + distance]);
-      }
-    }
-    at.write(out, ways[0]);
+    const auto read = [=](int64_t row) { return at.read(first + row * stride); };
+    at.write(out, fold_ways<T, Combining, 0, 1>(rows, read));
   });
 }
 

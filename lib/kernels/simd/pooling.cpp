@@ -44,6 +44,9 @@ struct Window {
   int64_t corner, height, width;
   int64_t row_step, column_step;
   int64_t pooled, winner;
+  // How far below the next row of windows lies. Its rows are short and interleaved, which defeats
+  // the processor's own prefetching.
+  int64_t ahead;
 
   // Calls `visit(position)` in row-major order. A window is never empty.
   template <class Visit>
@@ -73,6 +76,7 @@ XTAPE_INLINE void for_each_window(const PoolJob job, const Body& body) {
   Window window{};
   window.column_step = job.channels;
   window.row_step = columns.input * job.channels;
+  window.ahead = smaller(rows.stride, rows.input) * window.row_step;
   for (int64_t line = job.begin; line < job.end; ++line) {
     const int64_t top = line % rows.output * rows.stride - rows.before;
     const int64_t first_row = larger<int64_t>(top, 0);
@@ -104,6 +108,7 @@ XTAPE_INLINE void max_of_windows(const PoolJob job) {
   for_each_window<T>(job, [=](const Window& window, auto at) {
     Batch<T> best = identity_of<Greatest, T>(), winner(T{0}), tap(T{0});
     window.for_each_tap([&](int64_t position) {
+      __builtin_prefetch(images + position + at.at + window.ahead);
       const Batch<T> x = at.read(images + position);
       // A NaN in `best` stays, since nothing is greater.
       const math::Mask<T> wins =
@@ -145,17 +150,18 @@ XTAPE_FLATTEN void average(const PoolJob& job) {
   // Scaling by a power of two is exact, and keeps the sum from overflowing.
   const int64_t most_taps =
       smaller(job.rows.window, job.rows.input) * smaller(job.columns.window, job.columns.input);
+  const T* images = static_cast<const T*>(job.in);
   T shrink = 1;
   while (shrink * static_cast<T>(most_taps) > 1) shrink /= 2;
-  for_each_window<T>(job, [job, shrink](const Window& window, auto at) {
+  for_each_window<T>(job, [=](const Window& window, auto at) {
     Batch<T> total(T{0});
     Window row = window;
     row.height = 1;
     for (int64_t i = 0; i < window.height; ++i, row.corner += row.row_step) {
       Batch<T> row_total(T{0});
       row.for_each_tap([&](int64_t position) {
-        row_total =
-            math::mul_add(at.read(static_cast<const T*>(job.in) + position), shrink, row_total);
+        __builtin_prefetch(images + position + at.at + window.ahead);
+        row_total = math::mul_add(at.read(images + position), shrink, row_total);
       });
       total += row_total;
     }
@@ -187,6 +193,7 @@ XTAPE_FLATTEN void spread(const PoolJob& whole) {
       if (to_winners) winner = read_winners<T>(job, window.winner + at.at);
       if (!to_winners) grad /= static_cast<T>(window.height * window.width);
       window.for_each_tap([&](int64_t position) {
+        __builtin_prefetch(images + position + at.at + window.ahead, 1);
         const Batch<T> share = to_winners ? math::keep(tap == winner, grad) : grad;
         at.write(images + position, adds ? at.read(images + position) + share : share);
         tap += T{1};
