@@ -35,9 +35,10 @@ class BodyReader {
     const std::size_t most_values = values_always_allowed + most_values_a_byte * size;
     constexpr std::size_t rows_that_foretell_the_rest = 100;
     RowReader reader = heading_.body;
-    Row row, last;
+    Row buffers[2];  // in turn, so that the last row of data outlasts the empty ones after it
     std::int64_t empty_line = 0;
-    while (reader.next(row)) {
+    while (reader.next(buffers[rows_ % 2])) {
+      const Row& row = buffers[rows_ % 2];
       if (is_empty(row) && options_.keep_empty_rows != true) {
         empty_line = rows_ > 0 ? row.line : 0;
         continue;
@@ -52,13 +53,12 @@ class BodyReader {
                most_values_a_byte, " values for each byte");
       }
       append(row);
-      std::swap(row, last);
       if (++rows_ == rows_that_foretell_the_rest) {
         const std::size_t parts = size / (size - reader.rest().size());
         values_.reserve(std::min(most_values, values_.size() * (parts + parts / 4 + 1)));
       }
     }
-    if (rows_ > 1 && options_.skip_footer != 0) check_is_not_totals(last);
+    if (rows_ > 1 && options_.skip_footer != 0) check_is_not_totals(buffers[(rows_ - 1) % 2]);
     return std::move(values_);
   }
 
@@ -130,9 +130,14 @@ class BodyReader {
   }
 
   void append(const Row& row) {
-    if (row.used() > 0) check_shape(row);
+    if (row.has_open_quote || (row.cells.size() != heading_.width && row.used() > 0))
+      check_shape(row);
+    const bool takes_plain_numbers = decimal_ == '.' && options_.missing.empty();
     for (const Column& column : columns_) {
-      values_.push_back(column.position < row.cells.size() ? value_at(row, column) : no_value);
+      const Cell* cell = column.position < row.cells.size() ? &row.cells[column.position] : nullptr;
+      values_.push_back(cell == nullptr                                ? no_value
+                        : cell->is_plain_number && takes_plain_numbers ? cell->value
+                                                                       : value_at(row, column));
     }
   }
 

@@ -1,6 +1,7 @@
 #include "io/csv/cells.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <utility>
 
@@ -25,6 +26,15 @@ bool take_back(std::string_view& text, std::string_view part) {
 }
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+std::optional<double> parse_plain(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  // "nan(text)" is a NaN to `from_chars`, and text to everyone else.
+  if (error != std::errc() || end != text.data() + text.size() || text.back() == ')')
+    return std::nullopt;
+  return value;
+}
 
 /// Respells a number as `from_chars` reads it, one part at a time.
 class Respelling {
@@ -128,11 +138,12 @@ std::string lower_case(std::string_view text) {
 std::optional<double> parse_number(std::string_view text, char decimal) {
   if (text.empty()) return std::nullopt;
   if (decimal == '.') {
-    double value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    // "nan(text)" is a NaN to `from_chars`, and text to everyone else.
-    if (error == std::errc() && end == text.data() + text.size() && text.back() != ')')
-      return value;
+    if (const auto value = parse_plain(text)) return value;
+  }
+  std::array<char, 32> plain;
+  if (decimal == ',' && text.size() <= plain.size() && text.find('.') == std::string_view::npos) {
+    std::replace_copy(text.begin(), text.end(), plain.begin(), ',', '.');
+    if (const auto value = parse_plain({plain.data(), text.size()})) return value;
   }
   return Respelling(trimmed(text)).read(decimal);
 }

@@ -1,6 +1,7 @@
 #include "io/csv/rows.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "io/csv/cells.hpp"
 
@@ -10,6 +11,24 @@ namespace {
 bool is_line_end(char letter) { return letter == '\n' || letter == '\r'; }
 
 }  // namespace
+
+void RowReader::set_delimiter(char delimiter) {
+  delimiter_ = delimiter;
+  delimiter_ends_numbers_ = delimiter == no_delimiter ||
+                            std::string_view("\t;,| ").find(delimiter) != std::string_view::npos;
+}
+
+inline bool RowReader::take_plain_number(Cell& cell) {
+  // Words like "nan" are left for `parse_number`, which takes fewer of them.
+  const char* lead = at_ + (end_ - at_ > 1 && *at_ == '-');
+  if (lead == end_ || *lead < '0' || *lead > '9' || !delimiter_ends_numbers_) return false;
+  const auto [end, error] = std::from_chars(at_, end_, cell.value);
+  if (error != std::errc() || !ends_cell(end)) return false;
+  cell.text = {at_, static_cast<std::size_t>(end - at_)};
+  cell.is_plain_number = true;
+  at_ = end;
+  return true;
+}
 
 bool RowReader::next(Row& row) {
   row.comment_above = {};
@@ -23,7 +42,9 @@ bool RowReader::next(Row& row) {
   row.has_open_quote = false;
   while (true) {
     skip_padding();
-    row.cells.push_back(at_ != end_ && *at_ == '"' ? quoted_cell(row) : plain_cell());
+    Cell& cell = row.cells.emplace_back();
+    if (!take_plain_number(cell))
+      cell = at_ != end_ && *at_ == '"' ? quoted_cell(row) : plain_cell();
     if (delimiter_ == ' ') skip_padding();
     if (at_ == end_ || is_line_end(*at_)) break;
     if (delimiter_ != ' ') ++at_;
@@ -51,7 +72,7 @@ void RowReader::drop_last_lines(std::int64_t count) {
   }
 }
 
-bool RowReader::is_comment(std::string_view text) const {
+inline bool RowReader::is_comment(std::string_view text) const {
   if (comment_mark_.empty()) return false;
   while (!text.empty() && is_padding(text[0])) text.remove_prefix(1);
   if (text.empty() || text[0] != comment_mark_[0]) return false;
@@ -63,7 +84,7 @@ bool RowReader::is_padding(char letter) const {
   return letter == ' ' || (letter == '\t' && delimiter_ != '\t');
 }
 
-bool RowReader::ends_cell(const char* at) const {
+inline bool RowReader::ends_cell(const char* at) const {
   return at == end_ || *at == delimiter_ || is_line_end(*at) || (*at == '\t' && delimiter_ == ' ');
 }
 

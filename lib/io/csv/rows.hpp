@@ -12,7 +12,9 @@ inline constexpr char no_delimiter = '\0';
 
 struct Cell {
   std::string_view text;  // without its quotes or the spaces around it
-  bool is_quoted;
+  bool is_quoted = false;
+  bool is_plain_number = false;  // a common case, whose reading also finds the cell's end
+  double value = 0;              // if so, and the decimal mark is a point
 };
 
 struct Row {
@@ -37,7 +39,7 @@ class RowReader {
       : at_(text.data()), end_(text.data() + text.size()), comment_mark_(comment_mark) {}
 
   /// ' ' stands for any run of spaces and tabs.
-  void set_delimiter(char delimiter) { delimiter_ = delimiter; }
+  void set_delimiter(char delimiter);
   char delimiter() const { return delimiter_; }
   std::string_view rest() const { return {at_, static_cast<std::size_t>(end_ - at_)}; }
 
@@ -56,6 +58,7 @@ class RowReader {
   bool ends_cell(const char* at) const;
   void skip_padding();
   void skip_line_end();
+  bool take_plain_number(Cell& cell);
   Cell plain_cell();
   Cell quoted_cell(Row& row);
 
@@ -64,6 +67,7 @@ class RowReader {
   std::string_view comment_mark_;
   std::int64_t line_ = 1;
   char delimiter_ = no_delimiter;
+  bool delimiter_ends_numbers_ = true;
 };
 
 }  // namespace xtape::detail::csv
