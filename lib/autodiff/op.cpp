@@ -6,6 +6,10 @@
 
 namespace xtape::detail {
 
+Tensor with_own_identity(const Tensor& result) {
+  return thread_is_observed ? algebra::same(result) : alias(result);
+}
+
 void forward_widened(Inputs inputs, FunctionRef<Tensors(const Tensors&)> forward,
                      Tensors& outputs) {
   const DType half = node(**std::find_if(inputs.begin(), inputs.end(), [](const Tensor* x) {

@@ -56,6 +56,9 @@ struct Erased;
 /// Runs `forward` on float32 copies of the inputs, if all the inexact ones have one half dtype.
 void forward_widened(Inputs inputs, FunctionRef<Tensors(const Tensors&)> forward, Tensors& outputs);
 
+/// An alias of an op's result. That of a composite op is recorded, to keep the path whole.
+Tensor with_own_identity(const Tensor& result);
+
 namespace op_traits {
 
 template <class Member>
@@ -129,7 +132,7 @@ auto compute(const D& op, Inputs inputs, const Arguments&... arguments) {
   }();
   // Every result has an identity of its own, even where `forward` hands back an input.
   for (Tensor& output : span_of(result)) {
-    if (!is_unique(output)) output = detail::alias(output);
+    if (!is_unique(output)) output = with_own_identity(output);
   }
   return result;
 }

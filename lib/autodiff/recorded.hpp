@@ -65,6 +65,7 @@ struct Value {
   const OpDef* cut_by;  // the last op that took this and gave no gradient
   std::uint32_t index;  // in a sweep's arrays
   DType dtype;
+  bool is_leaf;   // watched, and not computed
   bool read_out;  // by item() or to_vector()
 };
 

@@ -46,20 +46,25 @@ bool may_have_users_rule(const ThreadRecorders& thread, const OpDef& def) {
   return !thread.overrides.empty() || def.has_registered_rule.load(std::memory_order_relaxed);
 }
 
-__attribute__((always_inline)) inline void show(ThreadRecorders& thread, const OpDef& def,
-                                                const void* state, Inputs inputs,
-                                                Span<const Tensor> outputs,
-                                                const SharedRule& rule) {
-  if (thread.checks_ops()) check_outputs(def, outputs);
-  bool differentiable = false;
-  for (const Tensor& output : outputs) differentiable |= is_differentiable(node(output).dtype);
-  const bool cuts = !differentiable || (def.calculus == Calculus::cut && !rule);
-  const OpCall call{def, state, inputs, outputs, rule, cuts};
-  // By index: forward mode runs rules, which may start and stop recorders of their own.
-  for (std::size_t i = 0; i < thread.recorders.size(); ++i) {
-    if (thread.is_active(*thread.recorders[i])) thread.recorders[i]->record(call);
-  }
+__attribute__((always_inline)) inline OpCall call_of(const OpDef& def, const void* state,
+                                                     Inputs inputs, Span<const Tensor> outputs,
+                                                     const SharedRule& rule) {
+  const auto has_gradient = [](const Tensor& x) { return is_differentiable(node(x).dtype); };
+  const bool differentiable = outputs.size() == 1
+                                  ? has_gradient(outputs[0])
+                                  : std::any_of(outputs.begin(), outputs.end(), has_gradient);
+  return {def,     state, inputs,
+          outputs, rule,  !differentiable || (def.calculus == Calculus::cut && !rule)};
 }
+
+__attribute__((noinline)) void record_in_general(const OpDef& def, const void* state, Inputs inputs,
+                                                 Span<const Tensor> outputs) {
+  const ThreadRecorders& thread = ThreadRecorders::mine();
+  record_with_rule(def, state, inputs, outputs,
+                   may_have_users_rule(thread, def) ? users_rule(thread, def) : nullptr);
+}
+
+const SharedRule no_rule;
 
 }  // namespace
 
@@ -90,7 +95,12 @@ ThreadRecorders::~ThreadRecorders() {
 
 void ThreadRecorders::refresh() noexcept {
   recording = false;
-  for (const Recorder* recorder : recorders) recording |= is_active(*recorder);
+  alone = nullptr;
+  for (Recorder* recorder : recorders) {
+    if (!is_active(*recorder)) continue;
+    alone = recording || checks_ops() ? nullptr : recorder;
+    recording = true;
+  }
   *observed = recording || checks_ops();
 }
 
@@ -154,14 +164,22 @@ int recording_depth() {
 }
 
 void record(const OpDef& def, const void* state, Inputs inputs, Span<const Tensor> outputs) {
-  ThreadRecorders& thread = ThreadRecorders::mine();
-  const SharedRule rule = may_have_users_rule(thread, def) ? users_rule(thread, def) : nullptr;
-  show(thread, def, state, inputs, outputs, rule);
+  const ThreadRecorders* thread = PerThread<ThreadRecorders>::existing();
+  if (thread == nullptr || thread->alone == nullptr || may_have_users_rule(*thread, def)) {
+    return record_in_general(def, state, inputs, outputs);
+  }
+  thread->alone->record(call_of(def, state, inputs, outputs, no_rule));
 }
 
 void record_with_rule(const OpDef& def, const void* state, Inputs inputs,
                       Span<const Tensor> outputs, const SharedRule& rule) {
-  show(ThreadRecorders::mine(), def, state, inputs, outputs, rule);
+  const ThreadRecorders& thread = ThreadRecorders::mine();
+  if (thread.checks_ops()) check_outputs(def, outputs);
+  const OpCall call = call_of(def, state, inputs, outputs, rule);
+  // By index: forward mode runs rules, which may start and stop recorders of their own.
+  for (std::size_t i = 0; i < thread.recorders.size(); ++i) {
+    if (thread.is_active(*thread.recorders[i])) thread.recorders[i]->record(call);
+  }
 }
 
 bool is_overridden(const OpDef& def) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "autodiff/observe.hpp"
@@ -25,6 +26,18 @@ struct OpCall {
   const SharedRule& rule;  // a user's, or null
   bool cuts;               // no gradient passes through it
 };
+
+/// Calls `f(inputs, outputs)`, with constants for a unary or a binary op, so that the compiler
+/// unrolls its loops for them. On small tensors, those loops cost as much as the arithmetic.
+template <class F>
+__attribute__((always_inline)) inline void with_arity(std::size_t inputs, std::size_t outputs,
+                                                      const F& f) {
+  constexpr std::integral_constant<std::size_t, 1> one;
+  constexpr std::integral_constant<std::size_t, 2> two;
+  if (outputs == 1 && inputs == 2) return f(two, one);
+  if (outputs == 1 && inputs == 1) return f(one, one);
+  f(inputs, outputs);
+}
 
 class Recorder {
  public:
@@ -81,10 +94,12 @@ struct ThreadRecorders {
   }
   bool checks_ops() const { return numerics_checks > 0 && !checks_rules_instead; }
 
-  /// Brings `recording` and `thread_is_observed` up to date after any change.
+  /// Brings `alone`, `recording` and `thread_is_observed` up to date after any change.
   void refresh() noexcept;
 
   std::vector<Recorder*> recorders;
+  // The only active recorder, if there is one and CheckNumerics needs no look as well.
+  Recorder* alone = nullptr;
   bool recording = false;   // whether any is active
   int no_grads = 0;         // NoGrads opened since the innermost MayRecord
   std::uint64_t floor = 0;  // recorders with lower ids are under an earlier NoGrad
@@ -135,9 +150,11 @@ class RunningRules {
 
   bool is_recording() const { return thread_.recording; }
 
+  bool checks() const { return thread_.numerics_checks > 0; }
+
   /// `pass` is "backward pass" or "forward derivative".
   void check(const OpDef& def, const Tensor& result, const char* pass) const {
-    if (thread_.numerics_checks > 0) check_finite(def, result, pass);
+    if (checks()) check_finite(def, result, pass);
   }
 
  private:

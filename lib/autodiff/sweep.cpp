@@ -54,15 +54,29 @@ Sweep::Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> stops)
       last_(tape.last()),
       flags_(count_),
       totals_(count_) {
-  std::fill_n(flags_.data(), count_, 0);
   std::uninitialized_value_construct_n(totals_.data(), count_);
-  for (const Value* source : sources) {
-    if (source != nullptr) flags_[source->index] |= reached | is_source;
+  mark_reached(stops);
+}
+
+void Sweep::mark_reached(Span<const Tensor> stops) {
+  std::fill_n(flags_.data(), count_, 0);
+  std::uint32_t leaves = 0;
+  for (const Value* source : sources_) {
+    if (source == nullptr || flags_[source->index] != 0) continue;
+    flags_[source->index] = reached | is_source;
+    leaves += source->is_leaf ? 1 : 0;
+  }
+  if (stops.empty() && leaves == tape_.leaf_count()) {  // every value comes from some leaf
+    std::fill_n(flags_.data(), count_, reached);
+    for (const Value* source : sources_) {
+      if (source != nullptr) flags_[source->index] |= is_source;
+    }
+    return;
   }
   for (const Tensor& stop : stops) {
-    if (const Value* value = tape.find(stop)) flags_[value->index] |= is_stop;
+    if (const Value* value = tape_.find(stop)) flags_[value->index] |= is_stop;
   }
-  for (const TapeEntry* entry = tape.first(); entry != nullptr; entry = entry->next) {
+  for (const TapeEntry* entry = tape_.first(); entry != nullptr; entry = entry->next) {
     bool any = false;
     for (const Edge& input : entry->inputs()) any |= reaches(input.value);
     if (!any) continue;
@@ -97,6 +111,19 @@ inline void Sweep::add_to(Tensor& total, Tensor&& gradient) const {
 
 void Sweep::take(const Entry& entry, int input, Tensor&& gradient) {
   const Value* value = entry.edges[input].value;
+  // The usual case: the first gradient of a value, which fits as it is.
+  if (gradient.defined() && reaches(value) && !totals_[value->index].defined() &&
+      node(gradient).dtype == value->dtype && node(gradient).shape == value->shape &&
+      !rules_.checks()) {
+    new (&totals_[value->index]) Tensor(std::move(gradient));
+  } else {
+    take_in_general(entry, input, std::move(gradient));
+  }
+}
+
+__attribute__((noinline)) void Sweep::take_in_general(const Entry& entry, int input,
+                                                      Tensor&& gradient) {
+  const Value* value = entry.edges[input].value;
   if (!gradient.defined() || !reaches(value)) return;
   if (node(gradient).dtype != value->dtype || node(gradient).shape != value->shape) {
     gradient = fit_to_input(entry, input, std::move(gradient));
@@ -119,35 +146,40 @@ const Tensor* Sweep::accumulator(const Entry& entry, int input) {
   return &total;
 }
 
-inline void Sweep::step_back(const TapeEntry& entry) {
-  const std::uint32_t first = entry.outputs()[0].value->index;
+__attribute__((always_inline)) inline void Sweep::step_back(const TapeEntry& entry,
+                                                            std::size_t inputs,
+                                                            std::size_t outputs) {
+  const std::uint32_t first = entry.edges[inputs].value->index;
   Tensor* grads = &totals_[first];
   bool flowed = false;
   std::uint8_t flags = 0;
-  for (std::uint32_t i = 0; i < entry.output_count; ++i) {
+  for (std::size_t i = 0; i < outputs; ++i) {
     flowed |= grads[i].defined();
     flags |= flags_[first + i];
   }
   if (!flowed) return;
 
-  SmallArray<bool, 8> needed(entry.input_count);
+  SmallArray<bool, 8> needed(inputs);
   bool any = false;
-  for (std::uint32_t i = 0; i < entry.input_count; ++i) {
-    any |= needed[i] = reaches(entry.edges[i].value);
-  }
+  for (std::size_t i = 0; i < inputs; ++i) any |= needed[i] = reaches(entry.edges[i].value);
   if ((flags & is_source) == 0) {
     if (any) Backward(entry, grads, needed.data(), *this).run();
-    std::fill_n(grads, entry.output_count, Tensor());
-    return;
+    for (std::size_t i = 0; i < outputs; ++i) grads[i] = Tensor();
+  } else if (any) {
+    step_back_from_source(entry, needed.data());
   }
-  // A source's gradient is a result, so the rule gets a copy, which it may not write over.
+}
+
+// A source's gradient is a result, so the rule gets a copy, which it may not write over.
+void Sweep::step_back_from_source(const TapeEntry& entry, const bool* needed) {
+  const std::uint32_t first = entry.outputs()[0].value->index;
   SmallArray<Tensor> passed(entry.output_count);
-  flowed = false;
+  bool flowed = false;
   for (std::uint32_t i = 0; i < entry.output_count; ++i) {
-    if ((flags_[first + i] & is_stop) == 0) passed[i] = grads[i];
+    if ((flags_[first + i] & is_stop) == 0) passed[i] = totals_[first + i];
     flowed |= passed[i].defined();
   }
-  if (any && flowed) Backward(entry, passed.data(), needed.data(), *this).run();
+  if (flowed) Backward(entry, passed.data(), needed, *this).run();
 }
 
 void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gradients,
@@ -157,8 +189,10 @@ void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gr
     if (reaches(target)) add_to(totals_[target->index], Tensor(seeds[i]));
   }
   for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) {
-    step_back(*entry);
-    if (last_pass) Tape::release(*entry);
+    with_arity(entry->input_count, entry->output_count, [&](auto inputs, auto outputs) {
+      step_back(*entry, inputs, outputs);
+      if (last_pass) Tape::release(*entry, inputs + outputs);
+    });
   }
   if (last_pass) tape_.note_released();
   for (std::size_t i = 0; i < sources_.size(); ++i) {

@@ -36,7 +36,10 @@ class Sweep final : Backward::Sink {
   void take(const Entry& entry, int input, Tensor&& gradient) override;
   const Tensor* accumulator(const Entry& entry, int input) override;
   void add_to(Tensor& total, Tensor&& gradient) const;
-  void step_back(const TapeEntry& entry);
+  void mark_reached(Span<const Tensor> stops);
+  void step_back(const TapeEntry& entry, std::size_t inputs, std::size_t outputs);
+  void step_back_from_source(const TapeEntry& entry, const bool* needed);
+  void take_in_general(const Entry& entry, int input, Tensor&& gradient);
 
   Tape& tape_;
   Span<Value* const> sources_;

@@ -11,6 +11,9 @@
 namespace xtape::detail {
 namespace {
 
+// A shape this short needs no destructor.
+constexpr std::size_t short_rank = 6;
+
 // Bit i: keep input i. Bit 7 stands for all later ones.
 std::uint32_t inputs_to_save(const OpCall& call, Value* const* values) {
   if (call.rule) return saves::inputs;
@@ -41,20 +44,19 @@ const OpDef& Tape::read_op() {
 }
 
 inline Value* Tape::new_value(const Shape& shape, DType dtype, std::uint32_t index) {
-  auto* value = new (arena_.allocate(sizeof(Value))) Value{shape, nullptr, index, dtype, false};
-  const auto* dims = reinterpret_cast<const char*>(value->shape.begin());
-  const auto* start = reinterpret_cast<const char*>(value);
-  if (std::less<>()(dims, start) || !std::less<>()(dims, start + sizeof(Value))) {
-    values_with_long_shapes_.push_back(value);
-  }
+  auto* value =
+      new (arena_.allocate(sizeof(Value))) Value{shape, nullptr, index, dtype, false, false};
+  if (shape.size() > short_rank) values_with_long_shapes_.push_back(value);
   return value;
 }
 
+__attribute__((noinline)) void Tape::note_scope() {
+  scopes_.push_back({value_count_, scope_prefix()});
+  scope_version_ = scope_version;
+}
+
 inline Value* Tape::new_tracked_value(const Shape& shape, DType dtype) {
-  if (scope_version_ != scope_version) {
-    scopes_.push_back({value_count_, scope_prefix()});
-    scope_version_ = scope_version;
-  }
+  if (scope_version_ != scope_version) note_scope();
   if (value_count_ == Value::untracked) {
     fail<GradientError>("GradientTape", "a tape holds at most ", value_count_, " values");
   }
@@ -96,6 +98,8 @@ Value* Tape::watch(const Tensor& x) {
   if (value == nullptr) {
     value = new_tracked_value(node(x).shape, node(x).dtype);
     table_.insert(node(x).id, value, arena_);
+    value->is_leaf = true;
+    ++leaf_count_;
   }
   return value;
 }
@@ -109,6 +113,8 @@ Value* Tape::watch(const Variable& variable) {
     if (variables_.empty()) variables_.reserve(8);
     variables_.push_back({variable, value});
     table_.insert(slot.id, value, arena_);
+    value->is_leaf = true;
+    ++leaf_count_;
   }
   return value;
 }
@@ -124,10 +130,10 @@ bool Tape::tracks(const Variable& variable) const {
 }
 
 // Everything that can throw comes before the entry owns a tensor, or after it is linked.
-inline void Tape::append(const OpCall& call, Value* const* inputs) {
-  const std::size_t count = call.inputs.size();
+inline void Tape::append(const OpCall& call, Value* const* inputs, std::size_t count,
+                         std::size_t outputs) {
   const OpDef& def = call.def;
-  TapeEntry& entry = new_entry(def, count, call.outputs.size());
+  TapeEntry& entry = new_entry(def, count, outputs);
   const std::uint32_t saved = inputs_to_save(call, inputs);
   const auto saves_input = [&](std::size_t i) {
     return ((saved >> std::min<std::size_t>(i, 7)) & 1) != 0 ||
@@ -141,7 +147,7 @@ inline void Tape::append(const OpCall& call, Value* const* inputs) {
     }
     new (entry.edges + i) Edge{value, {}};
   }
-  for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+  for (std::size_t i = 0; i < outputs; ++i) {
     new (entry.edges + count + i) Edge{track_output(call.outputs[i]), {}};
   }
   if (def.state_size != 0) {
@@ -155,25 +161,27 @@ inline void Tape::append(const OpCall& call, Value* const* inputs) {
     if (saves_input(i)) new (&entry.edges[i].saved) Tensor(*call.inputs[i]);
   }
   if (call.rule || (saved & saves::outputs) != 0) {
-    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+    for (std::size_t i = 0; i < outputs; ++i) {
       new (&entry.edges[count + i].saved) Tensor(call.outputs[i]);
     }
   }
   if (call.rule) entry.rule = call.rule;
 }
 
-void Tape::record(const OpCall& call) {
-  SmallArray<Value*> inputs(call.inputs.size());
-  bool any = false;
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    inputs[i] = find(*call.inputs[i]);
-    any |= inputs[i] != nullptr;
-  }
-  if (!any) return;
-  if (!call.cuts) return append(call, inputs.data());
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
-  }
+__attribute__((flatten)) void Tape::record(const OpCall& call) {
+  with_arity(call.inputs.size(), call.outputs.size(), [&](auto count, auto outputs) {
+    SmallArray<Value*> inputs(count);
+    bool any = false;
+    for (std::size_t i = 0; i < count; ++i) {
+      inputs[i] = find(*call.inputs[i]);
+      any |= inputs[i] != nullptr;
+    }
+    if (!any) return;
+    if (!call.cuts) return append(call, inputs.data(), count, outputs);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
+    }
+  });
 }
 
 void Tape::record_read(const Variable& variable, const Tensor& value) {
@@ -209,7 +217,9 @@ void Tape::reset() {
 
 void Tape::release_entries() noexcept {
   if (std::exchange(released_, true)) return;
-  for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) release(*entry);
+  for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) {
+    release(*entry, entry->input_count + entry->output_count);
+  }
 }
 
 void Tape::clear() noexcept {
@@ -221,7 +231,7 @@ void Tape::clear() noexcept {
   table_ = {};
   arena_.clear();
   first_ = last_ = nullptr;
-  value_count_ = 0;
+  value_count_ = leaf_count_ = 0;
   scope_version_ = 0;
   used_up_ = released_ = has_read_out_ = false;
 }

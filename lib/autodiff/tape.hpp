@@ -82,9 +82,10 @@ class Tape final : public Recorder {
   };
 
   /// Frees what an entry saved. Its place in the graph stays.
-  static void release(TapeEntry& entry) noexcept {
-    const std::uint32_t count = entry.input_count + entry.output_count;
-    for (Edge& edge : Span<Edge>(entry.edges, count)) edge.saved = Tensor();
+  static void release(TapeEntry& entry, std::size_t edge_count) noexcept {
+    for (Edge& edge : Span<Edge>(entry.edges, edge_count)) {
+      if (edge.saved.defined()) edge.saved = Tensor();
+    }
     if (entry.def->destroy_state != nullptr && entry.state != nullptr) {
       entry.def->destroy_state(std::exchange(entry.state, nullptr));
     }
@@ -96,6 +97,8 @@ class Tape final : public Recorder {
   TapeEntry* first() const { return first_; }
   TapeEntry* last() const { return last_; }
   std::uint32_t value_count() const { return value_count_; }
+  /// How many of them are watched, and not computed.
+  std::uint32_t leaf_count() const { return leaf_count_; }
   const TapeOptions& options() const { return options_; }
   const std::vector<WatchedVariable>& variables() const { return variables_; }
   const std::vector<Scope>& scopes() const { return scopes_; }
@@ -115,7 +118,8 @@ class Tape final : public Recorder {
   TapeEntry& new_entry(const OpDef& def, std::size_t inputs, std::size_t outputs);
   void link(TapeEntry& entry);
   Value* track_output(const Tensor& output);
-  void append(const OpCall& call, Value* const* inputs);
+  void append(const OpCall& call, Value* const* inputs, std::size_t count, std::size_t outputs);
+  void note_scope();
   void release_entries() noexcept;
   void clear() noexcept;
 
@@ -123,7 +127,7 @@ class Tape final : public Recorder {
   bool is_transform_ = false, used_up_ = false, released_ = false;
   bool has_read_out_ = false;
   int uses_in_progress_ = 0;
-  std::uint32_t value_count_ = 0;
+  std::uint32_t value_count_ = 0, leaf_count_ = 0;
   std::uint64_t stopped_at_ = 0, scope_version_ = 0;
   TapeEntry* first_ = nullptr;
   TapeEntry* last_ = nullptr;

@@ -33,7 +33,7 @@ class ValueTable {
     return places_[at];
   }
 
-  void grow(Arena& arena) {
+  __attribute__((noinline)) void grow(Arena& arena) {
     const std::size_t capacity = std::max<std::size_t>(16, 4 * capacity_);
     auto* places = static_cast<Place*>(arena.allocate(capacity * sizeof(Place)));
     std::fill_n(places, capacity, Place{});

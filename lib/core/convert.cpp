@@ -102,28 +102,24 @@ Tensor converted(const Tensor& x, DType dtype) {
 }
 
 void store_scalar(const char* function, const Scalar& number, DType dtype, void* to) {
+  // Only an int64 has digits that its double may lack.
+  if (contains(wide_floats, dtype) && number.imag() == 0 && std::abs(number.real()) < 0x1p53) {
+    return visit<wide_floats>(dtype, [&](auto zero) {
+      *static_cast<decltype(zero)*>(to) = static_cast<decltype(zero)>(number.real());
+    });
+  }
   std::int64_t integer = number.integer();
   if ((number.imag() != 0 && !is_complex(dtype)) ||
       (!is_differentiable(dtype) && !fits_integer(number, dtype, integer))) {
     fail<TypeError>(function, "the number ", number, " does not fit the dtype ", dtype,
                     "; convert the tensor with cast");
   }
-  if (dtype == float64) {
-    *static_cast<double*>(to) = number.real();
-  } else if (!is_differentiable(dtype) || !is_differentiable(number.dtype())) {
+  if (!is_differentiable(dtype) || !is_differentiable(number.dtype())) {
     convert(to, dtype, &integer, int64, 1);
-  } else if (dtype == float32) {
-    *static_cast<float*>(to) = static_cast<float>(number.real());
   } else {
     const std::complex<double> value(number.real(), number.imag());
     convert(to, dtype, &value, complex128, 1);
   }
-}
-
-Tensor scalar_tensor(const char* function, const Scalar& number, DType dtype) {
-  Tensor x = allocate(function, dtype, Shape());
-  store_scalar(function, number, dtype, mutable_data(x));
-  return x;
 }
 
 }  // namespace xtape::detail

@@ -12,6 +12,10 @@ std::int64_t width_of(const Tensor& x) {
   return static_cast<std::int64_t>(dtype_size(node(x).dtype));
 }
 
+bool is_brief(const Mapping& mapping, std::int64_t size) {
+  return static_cast<float>(size) * mapping.nanoseconds_each < least_parallel_nanoseconds;
+}
+
 // Whether every element of `x` is the same one in memory.
 bool is_one_element(const Node& x) {
   if (x.contiguous) return x.size == 1;
@@ -33,7 +37,7 @@ bool map_flat(const Tensor& out, const Mapping& mapping, Span<const Tensor* cons
     if (!is_one_element(input)) return false;
     scalars |= 1U << i;
   }
-  if (static_cast<float>(size) * mapping.nanoseconds_each < least_parallel_nanoseconds) {
+  if (is_brief(mapping, size)) {
     mapping.kernel(mutable_data(out), size, first, scalars);
     return true;
   }
@@ -178,6 +182,18 @@ void map_into(const Tensor& out, const Mapping& mapping, Span<const Tensor* cons
 }
 
 Tensor map_broadcasting(const Mapping& mapping, Span<const Tensor* const> inputs) {
+  if (inputs.size() == 2) {  // a small tensor beside a number, as in most formulas
+    const Node &first = node(*inputs[0]), &second = node(*inputs[1]);
+    const unsigned number = second.shape.empty() ? 1 : 0;
+    const Tensor& other = *inputs[1 - number];
+    if (node(*inputs[number]).shape.empty() && node(other).contiguous &&
+        is_brief(mapping, node(other).size)) {
+      Tensor out = allocate_like(other, mapping.result);
+      const void* const elements[] = {first.data, second.data};
+      mapping.kernel(mutable_data(out), node(other).size, elements, 1U << number);
+      return out;
+    }
+  }
   Tensor out = allocate_broadcast(mapping, inputs);
   map_into(out, mapping, inputs);
   return out;

@@ -13,6 +13,9 @@ class PerThread {
  public:
   static T& get() { return __builtin_expect(instance_ != nullptr, 1) ? *instance_ : create(); }
 
+  /// Null if this thread has not used it yet.
+  static T* existing() { return instance_; }
+
  private:
   __attribute__((noinline)) static T& create() {
     static const pthread_key_t key = [] {

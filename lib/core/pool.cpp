@@ -166,12 +166,31 @@ ThreadCache::~ThreadCache() {
   SharedPool::get().dismiss(this);
 }
 
-void* ThreadCache::acquire_shared(std::size_t payload) {
-  return SharedPool::get().acquire(payload);
+void* ThreadCache::acquire(std::size_t payload) {
+  const SizeClass size = SizeClass::of(payload);
+  void* block = nullptr;
+  if (payload <= largest_payload && !lists_[size.index].empty()) {
+    block = lists_[size.index].pop();
+    cached_.add(-static_cast<std::int64_t>(size.block_bytes));
+  } else {
+    block = SharedPool::get().acquire(payload);
+  }
+  ASAN_UNPOISON_MEMORY_REGION(block, block_header_bytes + payload);
+  const std::int64_t unreported = unreported_.add(static_cast<std::int64_t>(payload));
+  unreported_peak_.set(std::max(unreported, unreported_peak_.get()));
+  if (unreported > most_unreported) report();
+  return block;
 }
 
-void ThreadCache::release_shared(void* block, SizeClass size) noexcept {
-  SharedPool::get().release(block, size);
+void ThreadCache::release(void* block, std::size_t payload) noexcept {
+  const SizeClass size = SizeClass::of(payload);
+  if (payload <= largest_payload) {
+    lists_[size.index].push(block, size.block_bytes);
+    if (cached_.add(static_cast<std::int64_t>(size.block_bytes)) > most_cached) spill();
+  } else {
+    SharedPool::get().release(block, size);
+  }
+  if (unreported_.add(-static_cast<std::int64_t>(payload)) < -most_unreported) report();
 }
 
 void ThreadCache::spill() noexcept { SharedPool::get().absorb(*this); }

@@ -22,24 +22,45 @@ void* payload_of(Node* node) { return reinterpret_cast<char*>(node) + block_head
 
 bool owns_elements(Node* node) { return node->base == nullptr && node->data == payload_of(node); }
 
+// A shape this short is copied and destroyed with no call.
+constexpr std::size_t short_rank = 6;
+
+__attribute__((always_inline)) inline Node* construct(void* block, std::uint64_t id, DType dtype,
+                                                      Shape&& shape, std::int64_t size) {
+  void* data = static_cast<char*>(block) + block_header_bytes;
+  return new (block) Node{
+      {{1}, dtype, true, size, std::move(shape)}, data, id, nullptr, 0, nullptr, nullptr, nullptr};
+}
+
+__attribute__((noinline)) Node* new_node_in_general(DType dtype, const Shape& shape,
+                                                    std::int64_t size, std::size_t payload) {
+  Shape copy = shape;
+  ThreadCache& cache = ThreadCache::mine();
+  return construct(cache.acquire(payload), cache.next_id(), dtype, std::move(copy), size);
+}
+
 __attribute__((always_inline)) inline Node* new_node(DType dtype, const Shape& shape,
                                                      std::int64_t size, std::size_t payload) {
-  ThreadCache& cache = ThreadCache::mine();
-  void* block = cache.acquire(payload);
-  void* data = static_cast<char*>(block) + block_header_bytes;
-  return new (block) Node{{{1}, dtype, true, size, shape},
-                          data,
-                          cache.next_id(),
-                          nullptr,
-                          0,
-                          nullptr,
-                          nullptr,
-                          nullptr};
+  ThreadCache* cache = PerThread<ThreadCache>::existing();
+  if (cache != nullptr && shape.size() <= short_rank && cache->has_id()) {
+    Shape copy = shape;
+    if (void* block = cache->try_acquire(payload)) {
+      return construct(block, cache->next_id(), dtype, std::move(copy), size);
+    }
+  }
+  return new_node_in_general(dtype, shape, size, payload);
+}
+
+__attribute__((noinline)) void delete_node_in_general(Node* node, std::size_t payload) {
+  node->~Node();
+  ThreadCache::mine().release(node, payload);
 }
 
 __attribute__((always_inline)) inline void delete_node(Node* node, std::size_t payload) {
-  node->~Node();
-  ThreadCache::mine().release(node, payload);
+  ThreadCache* cache = PerThread<ThreadCache>::existing();
+  if (cache == nullptr || node->shape.size() > short_rank || !cache->try_release(node, payload)) {
+    delete_node_in_general(node, payload);
+  }
 }
 
 Node* new_view(const Tensor& x, const Shape& shape, std::int64_t size, std::int64_t offset,
@@ -95,10 +116,17 @@ Tensor allocate(const char* function, DType dtype, const Shape& shape) {
   return TensorAccess::adopt(new_node(dtype, shape, size, size * dtype_size(dtype)));
 }
 
-Tensor allocate_like(const Tensor& like, DType dtype) {
+__attribute__((flatten)) Tensor allocate_like(const Tensor& like, DType dtype) {
   const Node& model = node(like);
   return TensorAccess::adopt(
       new_node(dtype, model.shape, model.size, model.size * dtype_size(dtype)));
+}
+
+Tensor scalar_tensor(const char* function, const Scalar& number, DType dtype) {
+  check_dtype(function, dtype, any_dtype);
+  Tensor x = TensorAccess::adopt(new_node(dtype, Shape(), 1, dtype_size(dtype)));
+  store_scalar(function, number, dtype, mutable_data(x));
+  return x;
 }
 
 Tensor allocate_zeros(const char* function, DType dtype, const Shape& shape) {

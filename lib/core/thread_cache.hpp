@@ -26,7 +26,7 @@ struct SizeClass {
 
   static constexpr SizeClass of(std::size_t payload) {
     const std::size_t units = (payload + unit - 1) / unit;
-    if (units <= 8) return {units, block_header_bytes + units * unit};
+    if (__builtin_expect(units <= 8, 1)) return {units, block_header_bytes + units * unit};
     const int shift = 61 - __builtin_clzll(units - 1);
     const std::size_t steps = ((units - 1) >> shift) + 1;
     return {4 * static_cast<std::size_t>(shift) + steps,
@@ -86,38 +86,41 @@ class ThreadCache {
   ThreadCache& operator=(const ThreadCache&) = delete;
   ~ThreadCache();
 
-  __attribute__((always_inline)) void* acquire(std::size_t payload) {
+  void* acquire(std::size_t payload);
+  void release(void* block, std::size_t payload) noexcept;
+
+  std::uint64_t next_id() {
+    if (!has_id()) lease_ids();
+    return next_id_++;
+  }
+
+  // The usual case of each of the above, which calls nothing. Where one gives null or false, it has
+  // changed nothing.
+
+  bool has_id() const { return next_id_ % ids_in_a_lease != 0; }
+
+  __attribute__((always_inline)) void* try_acquire(std::size_t payload) {
+    if (payload > largest_payload) return nullptr;
     const SizeClass size = SizeClass::of(payload);
-    void* block = nullptr;
-    if (payload <= largest_payload && !lists_[size.index].empty()) {
-      block = lists_[size.index].pop();
-      cached_.add(-static_cast<std::int64_t>(size.block_bytes));
-    } else {
-      block = acquire_shared(payload);
-    }
+    const std::int64_t unreported = unreported_.get() + static_cast<std::int64_t>(payload);
+    if (lists_[size.index].empty() || unreported > unreported_peak_.get()) return nullptr;
+    void* block = lists_[size.index].pop();
     ASAN_UNPOISON_MEMORY_REGION(block, block_header_bytes + payload);
-    const std::int64_t unreported = unreported_.add(static_cast<std::int64_t>(payload));
-    if (unreported > unreported_peak_.get()) {
-      unreported_peak_.set(unreported);
-      if (unreported > most_unreported) report();
-    }
+    cached_.add(-static_cast<std::int64_t>(size.block_bytes));
+    unreported_.set(unreported);
     return block;
   }
 
-  __attribute__((always_inline)) void release(void* block, std::size_t payload) noexcept {
+  __attribute__((always_inline)) bool try_release(void* block, std::size_t payload) noexcept {
+    if (payload > largest_payload) return false;
     const SizeClass size = SizeClass::of(payload);
-    if (payload <= largest_payload) {
-      lists_[size.index].push(block, size.block_bytes);
-      if (cached_.add(static_cast<std::int64_t>(size.block_bytes)) > most_cached) spill();
-    } else {
-      release_shared(block, size);
-    }
-    if (unreported_.add(-static_cast<std::int64_t>(payload)) < -most_unreported) report();
-  }
-
-  std::uint64_t next_id() {
-    if (next_id_ % ids_in_a_lease == 0) lease_ids();
-    return next_id_++;
+    const std::int64_t cached = cached_.get() + static_cast<std::int64_t>(size.block_bytes);
+    const std::int64_t unreported = unreported_.get() - static_cast<std::int64_t>(payload);
+    if (cached > most_cached || unreported < -most_unreported) return false;
+    lists_[size.index].push(block, size.block_bytes);
+    cached_.set(cached);
+    unreported_.set(unreported);
+    return true;
   }
 
   /// Moves every cached block to the cache that threads share.
@@ -132,8 +135,6 @@ class ThreadCache {
   static constexpr std::int64_t most_unreported = 128 << 10;
   static constexpr std::uint64_t ids_in_a_lease = 1 << 20;
 
-  static void* acquire_shared(std::size_t payload);
-  static void release_shared(void* block, SizeClass size) noexcept;
   void report() noexcept;
   void lease_ids();
 

@@ -25,6 +25,7 @@ Numbers numbers_in(const Tensor& x) { return x.to_vector<Number>(); }
 // at any one of the steps: a long one may cross a kink, and a short one drowns in rounding.
 struct Precision {
   double epsilon, tolerance;
+  double least_error;  // what differences give where the true slope is zero, as for a cube at 0
   double steps[3];
 
   static Precision of(const Tensors& inputs, const Tensors& outputs) {
@@ -34,8 +35,8 @@ struct Precision {
         if (is_differentiable(x.dtype())) narrowest = std::min(narrowest, real_dtype(x.dtype()));
       }
     }
-    if (narrowest == float64) return {0x1p-52, 1e-6, {1e-5, 1e-7, 1e-9}};
-    if (narrowest == float32) return {0x1p-23, 5e-3, {1e-2, 2e-3, 4e-4}};
+    if (narrowest == float64) return {0x1p-52, 1e-6, 1e-8, {1e-5, 1e-7, 1e-9}};
+    if (narrowest == float32) return {0x1p-23, 5e-3, 1e-4, {1e-2, 2e-3, 4e-4}};
     throw_wrong_dtype(function, narrowest, wide_floats | complexes, "the dtype");
   }
 };
@@ -171,10 +172,9 @@ class Checker {
         largest_slope = std::max(largest_slope, std::abs(high[k] - low[k]) / (2 * step));
         largest_value = std::max(largest_value, std::abs(high[k]));
       }
-      // A result that is zero in exact arithmetic is all rounding, of terms that cannot be seen.
-      const double rounding = point.precision.epsilon / step * 4 *
-                              std::max(largest_value, step == point.precision.steps[0] ? 1.0 : 0.0);
-      const double allowance = point.precision.tolerance * largest_slope + rounding;
+      const Precision& precision = point.precision;
+      const double allowance = precision.tolerance * largest_slope +
+                               4 * precision.epsilon * largest_value / step + precision.least_error;
       for (std::size_t k = 0; k < high.size(); ++k) {
         const Number slope = (high[k] - low[k]) / (2 * step);
         expected += (std::conj(weights[k]) * slope).real();

@@ -112,6 +112,8 @@ TEST_CASE("check_gradients finds a wrong rule at the order where it is wrong") {
     const Tensor x = constant({0.7, -1.3, 2.0}, dtype);
     CHECK_ERROR(GradientError, "input 0 of f", check_gradients(slightly_off, {x}, 1));
     CHECK_NOTHROW(check_gradients(frozen, {x}, 1));
+    CHECK_NOTHROW(
+        check_gradients([](const Tensors& v) { return Tensors{pow(v[0], 3)}; }, {x * 0}, 2));
     CHECK_ERROR(GradientError, "the gradient of f", check_gradients(frozen, {x}, 2));
     CHECK_NOTHROW(check_gradients(squaring([](const Tensor& v) { return 2 * v; }), {x}, 2));
   }
