@@ -33,10 +33,12 @@ struct AttentionLoops {
   /// by the scores'. `means` is each query's weighted mean of those gradients.
   void (*differentiate)(const ScoreTile<T>& tile, const RunningSoftmax<T>& softmax, T* grads,
                         const T* means);
-  /// Multiplies each row, contiguous and not empty, by its factor. A factor of 0 always gives zeros.
-  void (*scale_rows)(T* x, const T* factors, std::int64_t rows, std::int64_t columns);
-  /// The dot product of each contiguous row of x with the same row of y.
-  void (*dot_rows)(T* out, const T* x, const T* y, std::int64_t rows, std::int64_t columns);
+  /// Multiplies each row, which is not empty, by its factor. A factor of 0 always gives zeros.
+  void (*scale_rows)(T* x, std::int64_t stride, const T* factors, std::int64_t rows,
+                     std::int64_t columns);
+  /// The dot product of each row of the contiguous x with the same row of y.
+  void (*dot_rows)(T* out, const T* x, const T* y, std::int64_t y_stride, std::int64_t rows,
+                   std::int64_t columns);
 };
 
 struct AttentionKernels {

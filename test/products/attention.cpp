@@ -92,6 +92,22 @@ TEST_CASE("attention has the same bits in any layout and with any number of thre
   }
 }
 
+TEST_CASE("heads that were split from one axis merge back without a copy") {
+  random::set_seed(3);
+  for (const std::int64_t time : {37, 520}) {
+    Tensors split, copies;
+    for (const std::int64_t depth : {5, 5, 9, 9}) {
+      split.push_back(transpose(random::normal({1, time, 2, depth}), {0, 2, 1, 3}));
+      copies.push_back(contiguous(split.back()));
+    }
+    const Tensors results = output_and_gradients(nn::attention, split, {true});
+    const Tensors expected = output_and_gradients(nn::attention, copies, {true});
+    for (std::size_t i = 0; i < 4; ++i) CHECK(same_bits(results[i], expected[i]));
+    CHECK(transpose(results[3], {0, 2, 1, 3}).is_contiguous());
+    CHECK(expected[3].is_contiguous());
+  }
+}
+
 TEST_CASE("a query that sees no key gives zeros, and takes no gradient") {
   const Tensors in = {ones({2, 1}), ones({2, 1}), constant({{2.0F}, {4.0F}}), ones({2, 1})};
   const Tensors results =

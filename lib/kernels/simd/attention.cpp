@@ -57,10 +57,11 @@ void differentiate(const ScoreTile<T>& tile, const RunningSoftmax<T>& softmax, T
 }
 
 template <class T>
-void scale_rows(T* x, const T* factors, std::int64_t rows, std::int64_t columns) {
+void scale_rows(T* x, std::int64_t stride, const T* factors, std::int64_t rows,
+                std::int64_t columns) {
   const std::int64_t whole = (columns - 1) / lanes<T> * lanes<T>;
   const Prefix<T> edge(columns - whole);
-  for (std::int64_t i = 0; i < rows; ++i, x += columns) {
+  for (std::int64_t i = 0; i < rows; ++i, x += stride) {
     if (factors[i] == 1) continue;
     const Batch<T> factor(factors[i]);
     for (std::int64_t j = 0; j < whole; j += lanes<T>) {
@@ -71,10 +72,11 @@ void scale_rows(T* x, const T* factors, std::int64_t rows, std::int64_t columns)
 }
 
 template <class T>
-void dot_rows(T* out, const T* x, const T* y, std::int64_t rows, std::int64_t columns) {
+void dot_rows(T* out, const T* x, const T* y, std::int64_t y_stride, std::int64_t rows,
+              std::int64_t columns) {
   const std::int64_t whole = (columns - 1) / lanes<T> * lanes<T>;
   const Prefix<T> edge(columns - whole);
-  for (std::int64_t i = 0; i < rows; ++i, x += columns, y += columns) {
+  for (std::int64_t i = 0; i < rows; ++i, x += columns, y += y_stride) {
     Batch<T> sum = edge.read(x + whole) * edge.read(y + whole);
     for (std::int64_t j = 0; j < whole; j += lanes<T>) {
       sum = xsimd::fma(load(x + j), load(y + j), sum);

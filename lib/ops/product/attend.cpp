@@ -24,6 +24,15 @@ using kernels::Update;
 constexpr auto function = "nn::attention";
 constexpr std::int64_t key_block = 96, widest_band = 64;
 
+// Contiguous rows to write, or null.
+template <class T>
+struct Rows {
+  T* data;
+  std::int64_t stride;
+
+  T* operator[](std::int64_t row) const { return data + row * stride; }
+};
+
 // One operand's matrix for each head, which here is any place in the batch.
 template <class T>
 class Heads {
@@ -31,17 +40,22 @@ class Heads {
   Heads(const Tensor& x, const Shape& batch)
       : stack_(x), batch_(batch), strides_(stack_.batch_strides(batch)) {}
 
-  Matrix<T> operator[](std::int64_t head) const {
+  Matrix<T> operator[](std::int64_t head) const { return stack_.matrix<T>(offset_of(head)); }
+  Rows<T> rows_to_write(std::int64_t head) const {
+    return {mutable_data<T>(*stack_.tensor) + offset_of(head), stack_.row_stride};
+  }
+
+ private:
+  std::int64_t offset_of(std::int64_t head) const {
     std::int64_t offset = 0;
     for (std::size_t axis = batch_.size(); axis-- > 0; head /= batch_[axis]) {
       offset += head % batch_[axis] * strides_[axis];
     }
-    return stack_.matrix<T>(offset);
+    return offset;
   }
 
- private:
   MatrixStack stack_;
-  const Shape& batch_;
+  Shape batch_;
   Strides strides_;
 };
 
@@ -56,7 +70,9 @@ struct Sizes {
         depth(in.q.dim(-1)),
         width(in.v.dim(-1)),
         // Narrow bands skip more of a short causal triangle.
-        band(queries <= 16 ? 16 : queries <= (in.causal ? 256 : 32) ? 32 : widest_band),
+        band(queries <= 16                       ? 16
+             : queries <= (in.causal ? 256 : 32) ? 32
+                                                 : widest_band),
         bands(divide_up(queries, band)) {}
 };
 
@@ -101,31 +117,30 @@ class Band {
         room_(key_block * round_up(std::max(p_.depth, p_.width), tiles_.width)) {}
 
   // Writes the band's rows of the output.
-  void attend(std::int64_t head, std::int64_t index, T* output) {
+  void attend(std::int64_t head, std::int64_t index, Rows<T> output) {
     start(head, index);
     std::fill_n(softmax_.maximum, p_.band, -std::numeric_limits<T>::infinity());
     std::fill_n(softmax_.total, p_.band, T{0});
-    T* out = output + (head * p_.queries + first_) * p_.width;
+    T* out = output[first_];
     T factors[widest_band];
     for (std::int64_t key = 0; key < keys_; key += key_block) {
       const kernels::ScoreTile<T> tile = score(key);
       loops_.exponentiate(tile, softmax_, factors);
-      if (key > 0) loops_.scale_rows(out, factors, count_, p_.width);
+      if (key > 0) loops_.scale_rows(out, output.stride, factors, count_, p_.width);
       tiles_.multiply({count_, p_.width, tile.keys, by_query(tile.scores),
-                       panels_of(v_.from(key, 0), tile.keys, p_.width, room_.data()), out, p_.width,
-                       key > 0 ? Update::add : Update::assign});
+                       panels_of(v_.from(key, 0), tile.keys, p_.width, room_.data()), out,
+                       output.stride, key > 0 ? Update::add : Update::assign});
     }
     for (std::int64_t i = 0; i < count_; ++i) {
       factors[i] = softmax_.total[i] == 0 ? 0 : 1 / softmax_.total[i];
     }
-    loops_.scale_rows(out, factors, count_, p_.width);
+    loops_.scale_rows(out, output.stride, factors, count_, p_.width);
   }
 
-  // One head's gradients, or null, and the matrices that they come from.
+  // One head's gradients, and the matrices that they come from.
   struct Gradients {
-    T *q, *k, *v;
-    Matrix<T> of_output;
-    const T* output;
+    Rows<T> q, k, v;
+    Matrix<T> of_output, output;
   };
 
   // Adds the band's terms to the gradients.
@@ -138,25 +153,26 @@ class Band {
     tiles_.copy(rows.data(), width, grads.of_output.from(first_, 0), count_, width);
     transpose(columns.data(), {rows.data(), width, 1}, width);
     T means[widest_band] = {};
-    loops_.dot_rows(means, rows.data(), grads.output + first_ * width, count_, width);
+    loops_.dot_rows(means, rows.data(), grads.output.from(first_, 0).data, grads.output.row_stride,
+                    count_, width);
 
     for (std::int64_t key = 0; key < keys_; key += key_block) {
       const kernels::ScoreTile<T> tile = score(key);
-      tiles_.multiply({tile.keys, padded_, width, v_.from(key, 0), in_place(columns.data(), padded_),
-                       slopes.data(), padded_});
+      tiles_.multiply({tile.keys, padded_, width, v_.from(key, 0),
+                       in_place(columns.data(), padded_), slopes.data(), padded_});
       loops_.differentiate(tile, softmax_, slopes.data(), means);
-      if (grads.v != nullptr) {
-        tiles_.multiply({tile.keys, width, count_, by_key(tile.scores), in_place(rows.data(), width),
-                         grads.v + key * width, width, Update::add});
+      if (grads.v.data != nullptr) {
+        tiles_.multiply({tile.keys, width, count_, by_key(tile.scores),
+                         in_place(rows.data(), width), grads.v[key], grads.v.stride, Update::add});
       }
-      if (grads.k != nullptr) {
-        tiles_.multiply({tile.keys, depth, count_, by_key(slopes.data()), q, grads.k + key * depth,
-                         depth, Update::add});
+      if (grads.k.data != nullptr) {
+        tiles_.multiply({tile.keys, depth, count_, by_key(slopes.data()), q, grads.k[key],
+                         grads.k.stride, Update::add});
       }
-      if (grads.q != nullptr) {
+      if (grads.q.data != nullptr) {
         tiles_.multiply({count_, depth, tile.keys, by_query(slopes.data()),
                          panels_of(k_.from(key, 0), tile.keys, depth, room_.data()),
-                         grads.q + first_ * depth, depth, key > 0 ? Update::add : Update::assign});
+                         grads.q[first_], grads.q.stride, key > 0 ? Update::add : Update::assign});
       }
     }
   }
@@ -224,13 +240,14 @@ class Band {
 };
 
 template <class T>
-void attend_bands(const Problem<T>& p, T* output) {
+void attend_bands(const Problem<T>& p, const Heads<T>& output) {
   parallel_for(p.heads * p.bands, p.band_nanoseconds(), [&](std::int64_t begin, std::int64_t end) {
     Band<T> band(p);
     for (std::int64_t item = begin; item < end; ++item) {
       // Later causal bands cost more, so they alternate with earlier ones to even out the threads.
-      const std::int64_t turn = item % p.bands;
-      band.attend(item / p.bands, turn % 2 == 0 ? turn / 2 : p.bands - 1 - turn / 2, output);
+      const std::int64_t head = item / p.bands, turn = item % p.bands;
+      band.attend(head, turn % 2 == 0 ? turn / 2 : p.bands - 1 - turn / 2,
+                  output.rows_to_write(head));
     }
   });
 }
@@ -238,26 +255,45 @@ void attend_bands(const Problem<T>& p, T* output) {
 // Every band adds to the gradients of k and v. So that threads can share a head, its bands are
 // dealt into `shares`, each with gradients of its own.
 template <class T>
-void differentiate_bands(const Problem<T>& p, const Heads<T>& grad, const T* output,
+void differentiate_bands(const Problem<T>& p, const Heads<T>& grad, const Heads<T>& output,
                          std::int64_t shares, const AttentionGradients& out) {
-  const auto part = [&](int input, std::int64_t offset) {
-    return out.of[input].defined() ? mutable_data<T>(out.of[input]) + offset : nullptr;
+  const auto part = [&](int input, std::int64_t head) {
+    const Tensor& x = out.of[input];
+    return x.defined() ? Heads<T>(x, MatrixStack(x).batch()).rows_to_write(head) : Rows<T>{};
   };
   const double each = 2.5 * p.band_nanoseconds() * static_cast<double>(divide_up(p.bands, shares));
   parallel_for(shares * p.heads, each, [&](std::int64_t begin, std::int64_t end) {
     Band<T> band(p);
     for (std::int64_t item = begin; item < end; ++item) {
       const std::int64_t head = item % p.heads;
-      const typename Band<T>::Gradients grads = {
-          part(0, head * p.queries * p.depth), part(1, item * p.keys * p.depth),
-          part(2, item * p.keys * p.width), grad[head], output + head * p.queries * p.width};
-      if (grads.k != nullptr) std::fill_n(grads.k, p.keys * p.depth, T{0});
-      if (grads.v != nullptr) std::fill_n(grads.v, p.keys * p.width, T{0});
+      const typename Band<T>::Gradients grads = {part(0, head), part(1, item), part(2, item),
+                                                 grad[head], output[head]};
       for (std::int64_t index = item / p.heads; index < p.bands; index += shares) {
         band.differentiate(head, index, grads);
       }
     }
   });
+}
+
+// Whether `x` is heads that were split from the last axis of a [..., time, heads * depth] array.
+bool interleaves_heads(const Tensor& x) {
+  if (x.rank() < 3 || x.is_contiguous()) return false;
+  const Strides strides = strides_of(x);
+  const std::size_t last = strides.size() - 1;
+  return strides[last] == 1 && strides[last - 2] == x.dim(-1) &&
+         strides[last - 1] == x.dim(-3) * x.dim(-1);
+}
+
+// Room for a result. If `like` interleaves its heads so does this, and merging them copies nothing.
+Tensor allocate_heads(const Tensor& like, const Shape& shape, bool zeros) {
+  const auto make = zeros ? allocate_zeros : allocate;
+  Tensor room = make(function, like.dtype(), shape);
+  if (!interleaves_heads(like)) return room;
+  Strides strides = row_major_strides(shape);
+  const std::size_t last = shape.size() - 1;
+  strides[last - 2] = shape[last];
+  strides[last - 1] = shape[last - 2] * shape[last];
+  return view(room, shape, strides);
 }
 
 }  // namespace
@@ -273,11 +309,11 @@ Attended attend(const AttentionInputs& inputs) {
     return {allocate_zeros(function, dtype, shape), {}};
   }
   const Sizes sizes(inputs);
-  Attended result = {allocate(function, dtype, shape),
+  Attended result = {allocate_heads(inputs.q, shape, false),
                      allocate(function, dtype, {sizes.heads, sizes.bands, 2, sizes.band})};
   visit<wide_floats>(dtype, [&](auto element) {
     using T = decltype(element);
-    attend_bands(Problem<T>(inputs, result.softmaxes), mutable_data<T>(result.output));
+    attend_bands(Problem<T>(inputs, result.softmaxes), Heads<T>(result.output, inputs.batch));
   });
   return result;
 }
@@ -295,20 +331,23 @@ AttentionGradients attention_gradients(const AttentionInputs& inputs, const Atte
   }
   const Sizes sizes(inputs);
   const std::int64_t shares = std::max<std::int64_t>(std::min(4 / sizes.heads, sizes.bands / 4), 1);
+  const auto shape_of = [&](int i, const Shape& batch) {
+    return joined(batch, {operands[i]->dim(-2), operands[i]->dim(-1)});
+  };
   for (int i = 0; i < 3; ++i) {
     if (!needed[i]) continue;
-    out.of[i] = allocate(function, dtype,
-                         {i == 0 ? 1 : shares, sizes.heads, operands[i]->dim(-2), operands[i]->dim(-1)});
+    out.of[i] = i > 0 && shares > 1
+                    ? allocate_zeros(function, dtype, shape_of(i, {shares, sizes.heads}))
+                    : allocate_heads(*operands[i], shape_of(i, inputs.batch), i > 0);
   }
   visit<wide_floats>(dtype, [&](auto element) {
     using T = decltype(element);
     differentiate_bands(Problem<T>(inputs, attended.softmaxes), Heads<T>(grad, inputs.batch),
-                        data_of<T>(attended.output), shares, out);
+                        Heads<T>(attended.output, inputs.batch), shares, out);
   });
-  for (int i = 0; i < 3; ++i) {
+  for (int i = 1; i < 3 && shares > 1; ++i) {
     if (!needed[i]) continue;
-    const Tensor sum = out.of[i].dim(0) > 1 ? packed(reduce_sum(out.of[i], 0)) : out.of[i];
-    out.of[i] = contiguous_view(sum, joined(inputs.batch, {sum.dim(-2), sum.dim(-1)}));
+    out.of[i] = contiguous_view(packed(reduce_sum(out.of[i], 0)), shape_of(i, inputs.batch));
   }
   return out;
 }

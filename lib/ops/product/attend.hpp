@@ -29,6 +29,7 @@ double attention_scale(std::int64_t depth);
 
 Attended attend(const AttentionInputs& inputs);
 
+/// The rows of `attended.output` must be contiguous, as `attend` leaves them.
 AttentionGradients attention_gradients(const AttentionInputs& inputs, const Attended& attended,
                                        const Tensor& grad, const bool (&needed)[3]);
 

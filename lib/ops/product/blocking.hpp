@@ -50,6 +50,11 @@ kernels::Panels<T> panels_of(kernels::Matrix<T> b, std::int64_t k, std::int64_t 
   return {b.data, b.row_stride, tiles.width};
 }
 
+/// Whether choosing how to run a product would take as long as running it through the tiles.
+inline bool is_tiny(std::int64_t m, std::int64_t n, std::int64_t k) {
+  return m <= 32 && n <= 32 && k <= (n > 1 ? 32 : 15);
+}
+
 /// How many columns of B to pack at once, `depth` rows deep.
 template <class T>
 std::int64_t block_columns(std::int64_t n, std::int64_t depth) {

@@ -276,9 +276,7 @@ void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix<T> a, Matrix<T>
           std::int64_t c_stride, Update update, const T* bias) {
   if (m == 0 || n == 0) return;
   if (n == 1) b.column_stride = 1;  // a single column is contiguous rows, whatever its stride
-  // Up to this size, choosing among the ways below would take as long as the product.
-  constexpr std::int64_t tiny = 32;
-  if (std::max({m, n, k}) <= tiny && b.column_stride == 1 && (n > 1 || k < tiny / 2)) {
+  if (is_tiny(m, n, k) && b.column_stride == 1) {
     const auto& tiles = tile_kernels<T>();
     return tiles.multiply({m,
                            n,
@@ -295,7 +293,9 @@ void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix<T> a, Matrix<T>
     const T zero = 0;
     return p.finish({&zero, 0, 0});
   }
-  constexpr std::int64_t long_k = 8192, small_c = 128 * 128;
+  constexpr std::int64_t small_c = 128 * 128;
+  const bool is_dot = m * n == 1 && a.column_stride == 1;  // which spreads its sum over many lanes
+  const std::int64_t long_k = is_dot ? 32768 : 8192;
   if (k > long_k && m * n <= small_c) {
     return multiply_in_pieces(p, std::min<std::int64_t>(divide_up(k, long_k / 2), 32));
   }

@@ -61,6 +61,29 @@ void multiply(std::int64_t m, std::int64_t n, std::int64_t k, Matrix<std::comple
           {reinterpret_cast<const T*>(blocks.data()), 2 * n, 1}, reinterpret_cast<T*>(c), 2 * n);
 }
 
+// `count` products, whose operands are evenly spaced.
+template <class T>
+void multiply_each(std::int64_t count, std::int64_t m, std::int64_t n, std::int64_t k, Matrix<T> a,
+                   std::int64_t a_step, Matrix<T> b, std::int64_t b_step, T* c, const T* bias) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (is_tiny(m, n, k) && b.column_stride == 1) {
+      const auto& tiles = tile_kernels<T>();
+      kernels::Block<T> block = {
+          m, n, k, a, {b.data, b.row_stride, tiles.width}, c, n, Update::assign, bias};
+      for (std::int64_t i = 0; i < count; ++i, block.c += m * n) {
+        block.a.data = a.data + i * a_step;
+        block.b.data = b.data + i * b_step;
+        tiles.multiply(block);
+      }
+      return;
+    }
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    multiply(m, n, k, Matrix<T>{a.data + i * a_step, a.row_stride, a.column_stride},
+             Matrix<T>{b.data + i * b_step, b.row_stride, b.column_stride}, c + i * m * n, bias);
+  }
+}
+
 template <class T>
 void multiply_batches(const MatrixStack& a, const MatrixStack& b, const Shape& batch, T* c,
                       const T* bias) {
@@ -88,11 +111,8 @@ void multiply_batches(const MatrixStack& a, const MatrixStack& b, const Shape& b
   const std::int64_t run = each < 500 ? 32 : 1, runs = loop.count_tiles(1, run);
   const auto multiply_runs = [&](std::int64_t begin, std::int64_t end) {
     loop.visit_tiles(1, run, begin, end, [&](const Loop::Tile& tile) {
-      for (std::int64_t i = 0; i < tile.columns; ++i) {
-        multiply(m, n, k, a.matrix<T>(tile.offsets[0] + i * a_step),
-                 b.matrix<T>(tile.offsets[1] + i * b_step), c + (tile.offsets[2] + i) * m * n,
-                 bias);
-      }
+      multiply_each(tile.columns, m, n, k, a.matrix<T>(tile.offsets[0]), a_step,
+                    b.matrix<T>(tile.offsets[1]), b_step, c + tile.offsets[2] * m * n, bias);
     });
   };
   // A few large matrices do not share out evenly, so then each is split among the threads.
