@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-untyped]
+from mpmath import mp  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 Real = Any
 mp.dps = 80

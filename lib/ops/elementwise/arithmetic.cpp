@@ -157,8 +157,11 @@ struct Abs : UnaryOp<Abs> {
   static const auto& simd() { return arithmetic_kernels().abs; }
   template <class T>
   static auto formula(T x) {
-    return static_cast<std::conditional_t<std::is_integral_v<T>, T, decltype(std::abs(x))>>(
-        std::abs(x));
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(std::abs(int{x}));
+    } else {
+      return std::abs(x);
+    }
   }
   static Tensor gradient(const Point& at) {
     if (at.can_fuse) return at.fused(arithmetic_kernels().abs_gradient, at.x);

@@ -13,7 +13,6 @@ using kernels::logic_kernels;
 struct Where : Op {
   static constexpr auto name = "SelectV2", function = "where";
   static constexpr auto calculus = Calculus::elementwise;
-  static constexpr std::size_t typed_input = 1;
 
   static Tensor forward(const Tensor& condition, const Tensor& x, const Tensor& y) {
     check_dtype(function, condition.dtype(), booleans, "the condition's dtype");
