@@ -21,7 +21,7 @@ using Sizes = std::array<std::int64_t, 3>;  // m, n and k
 // Each crosses a boundary: of a block, of packing, or of a kernel for few rows or columns.
 const Sizes larger_sizes[] = {{13, 300, 353}, {101, 37, 710}, {9, 150, 129}, {50, 4200, 17},
                               {1, 2100, 267}, {301, 1, 77},   {67, 3, 131},  {4, 45, 70},
-                              {1, 1, 40001},  {5, 19, 9000},  {130, 131, 1}};
+                              {1, 1, 40001},  {5, 19, 9000},  {130, 131, 1}, {130, 140, 150}};
 
 Tensor naive_product(const Tensor& a, const Tensor& b) {
   const std::int64_t m = a.dim(0), k = a.dim(1), n = b.dim(1);
