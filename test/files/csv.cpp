@@ -1,5 +1,6 @@
 // Tables, as people and programs save them.
 #include <cmath>
+#include <random>
 
 #include "files/fixture.hpp"
 #include "xtape/io.hpp"
@@ -88,6 +89,25 @@ TEST_CASE("missing and special values") {
   for (int row = 0; row < 300; ++row) late += "1.5,\n";
   CHECK(load(late).shape() == Shape{301, 1});
   CHECK_VALUES(load(late + "1,7\n")[-1], {1, 7});
+}
+
+TEST_CASE("numbers of any length are rounded correctly, in rows that shorten") {
+  std::mt19937 random(3);
+  std::string text;
+  std::vector<double> expected;
+  for (unsigned row = 0; row < 5000; ++row) {
+    std::string cell = random() % 2 == 0 ? "-" : "";
+    const std::size_t digits = 1 + random() % (25 - row / 250), point = random() % (digits + 1);
+    for (std::size_t at = 0; at < digits; ++at) {
+      cell += static_cast<char>('0' + random() % 10);
+      if (at == point) cell += '.';
+    }
+    if (row % 9 == 0) cell += "E-3";
+    expected.push_back(std::stod(cell));
+    text += cell + '\n';
+  }
+  CHECK_VALUES(load(text), expected);
+  CHECK(std::signbit(load("-0.0").item<double>()));
 }
 
 TEST_CASE("a single column") {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/storage.hpp"
 #include "io/csv/cells.hpp"
 #include "io/fault.hpp"
 
@@ -30,10 +31,7 @@ class BodyReader {
     decimal_ = options.decimal ? *options.decimal : find_decimal_mark();
   }
 
-  std::vector<double> read() {
-    const std::size_t size = heading_.body.rest().size();
-    const std::size_t most_values = values_always_allowed + most_values_a_byte * size;
-    constexpr std::size_t rows_that_foretell_the_rest = 100;
+  Tensor read() {
     RowReader reader = heading_.body;
     Row buffers[2];  // in turn, so that the last row of data outlasts the empty ones after it
     std::int64_t empty_line = 0;
@@ -48,21 +46,33 @@ class BodyReader {
                ", column 1: an empty line in a single column is ambiguous: it "
                "may be a missing value or a gap; set `keep_empty_rows`");
       }
-      if (values_.size() > most_values) {
-        refuse("line ", row.line, ": the rows are so empty that they pass the limit of ",
-               most_values_a_byte, " values for each byte");
-      }
+      if (rows_ == capacity_) grow(row, reader.rest().size());
       append(row);
-      if (++rows_ == rows_that_foretell_the_rest) {
-        const std::size_t parts = size / (size - reader.rest().size());
-        values_.reserve(std::min(most_values, values_.size() * (parts + parts / 4 + 1)));
-      }
     }
+    if (rows_ == 0) refuse("it holds no row of numbers");
     if (rows_ > 1 && options_.skip_footer != 0) check_is_not_totals(buffers[(rows_ - 1) % 2]);
-    return std::move(values_);
+    return contiguous_view(storage_, {rows_, columns_.size()});
   }
 
  private:
+  /// Makes room for the rows to come, whose number the first hundred foretell.
+  void grow(const Row& row, std::size_t bytes_left) {
+    constexpr std::size_t foretelling_rows = 100;
+    const std::size_t bytes = heading_.body.rest().size(), width = columns_.size();
+    const std::size_t most_rows = (values_always_allowed + most_values_a_byte * bytes) / width;
+    if (rows_ >= most_rows) {
+      refuse("line ", row.line, ": the rows are so empty that they pass the limit of ",
+             most_values_a_byte, " values for each byte");
+    }
+    const std::size_t expected = bytes_left / ((bytes - bytes_left) / (rows_ + 1));
+    const std::size_t more = rows_ == 0 ? std::min(expected, foretelling_rows) : expected;
+    capacity_ = std::min(most_rows, (rows_ + more) * 9 / 8 + 1);
+    Tensor larger = allocate("load_csv", float64, {capacity_, width});
+    std::copy_n(values_, rows_ * width, mutable_data<double>(larger));
+    storage_ = std::move(larger);
+    values_ = mutable_data<double>(storage_);
+  }
+
   /// A lone `""` is how a single column spells an empty cell.
   bool is_empty(const Row& row) const {
     return row.used() == 0 && !(heading_.width == 1 && row.cells[0].is_quoted);
@@ -133,12 +143,14 @@ class BodyReader {
     if (row.has_open_quote || (row.cells.size() != heading_.width && row.used() > 0))
       check_shape(row);
     const bool takes_plain_numbers = decimal_ == '.' && options_.missing.empty();
+    double* to = values_ + rows_ * columns_.size();
     for (const Column& column : columns_) {
       const Cell* cell = column.position < row.cells.size() ? &row.cells[column.position] : nullptr;
-      values_.push_back(cell == nullptr                                ? no_value
-                        : cell->is_plain_number && takes_plain_numbers ? cell->value
-                                                                       : value_at(row, column));
+      *to++ = cell == nullptr                                ? no_value
+              : cell->is_plain_number && takes_plain_numbers ? cell->value
+                                                             : value_at(row, column);
     }
+    ++rows_;
   }
 
   double value_at(const Row& row, const Column& column) const {
@@ -187,14 +199,15 @@ class BodyReader {
   const std::vector<Column>& columns_;
   const io::CsvOptions& options_;
   char decimal_;
-  std::vector<double> values_;
-  std::size_t rows_ = 0;
+  Tensor storage_;
+  double* values_ = nullptr;  // in `storage_`
+  std::size_t rows_ = 0, capacity_ = 0;
 };
 
 }  // namespace
 
-std::vector<double> read_body(const Heading& heading, const std::vector<Column>& columns,
-                              const io::CsvOptions& options) {
+Tensor read_body(const Heading& heading, const std::vector<Column>& columns,
+                 const io::CsvOptions& options) {
   return BodyReader(heading, columns, options).read();
 }
 

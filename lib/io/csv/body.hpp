@@ -7,8 +7,8 @@
 
 namespace xtape::detail::csv {
 
-/// The values of `columns`, a row after a row.
-std::vector<double> read_body(const Heading& heading, const std::vector<Column>& columns,
-                              const io::CsvOptions& options);
+/// The values of `columns`, as a contiguous matrix of at least one row.
+Tensor read_body(const Heading& heading, const std::vector<Column>& columns,
+                 const io::CsvOptions& options);
 
 }  // namespace xtape::detail::csv

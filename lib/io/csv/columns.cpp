@@ -60,6 +60,7 @@ std::vector<Column> choose_columns(const Heading& heading,
         heading.names.empty() ? position >= heading.least_width : heading.names[position].empty();
     columns.push_back({position, name_at(position), may_be_padding});
   }
+  if (columns.empty()) refuse("it holds nothing but row labels");
   return columns;
 }
 

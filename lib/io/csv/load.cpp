@@ -40,16 +40,15 @@ std::string_view table_text(std::string_view bytes) {
 
 struct Table {
   std::vector<Column> columns;
-  std::vector<double> values;  // row-major
+  Tensor matrix;
 
-  std::int64_t rows() const {
-    return columns.empty() ? 0 : static_cast<std::int64_t>(values.size() / columns.size());
-  }
+  std::int64_t rows() const { return matrix.dim(0); }
+  std::size_t size() const { return static_cast<std::size_t>(matrix.size()); }
 
   bool is_padding(std::size_t column) const {
     if (!columns[column].may_be_padding) return false;
-    for (std::size_t at = column; at < values.size(); at += columns.size()) {
-      if (!std::isnan(values[at])) return false;
+    for (std::size_t at = column; at < size(); at += columns.size()) {
+      if (!std::isnan(data_of<double>(matrix)[at])) return false;
     }
     return true;
   }
@@ -67,8 +66,8 @@ struct Table {
                 const Shape& shape) const {
     Tensor result = allocate(function, float64, shape);
     auto* to = mutable_data<double>(result);
-    for (std::size_t row = 0; row < values.size(); row += columns.size()) {
-      for (const std::size_t place : places) *to++ = values[row + place];
+    for (std::size_t row = 0; row < size(); row += columns.size()) {
+      for (const std::size_t place : places) *to++ = data_of<double>(matrix)[row + place];
     }
     return result;
   }
@@ -78,8 +77,7 @@ Table read_table(const std::string& path, const io::CsvOptions& options) {
   const std::string bytes = read_whole_file(path);
   const Heading heading = read_heading(sample_table(table_text(bytes), options), options);
   Table table{choose_columns(heading, options.columns), {}};
-  table.values = read_body(heading, table.columns, options);
-  if (table.values.empty()) refuse("it holds no row of numbers");
+  table.matrix = read_body(heading, table.columns, options);
   return table;
 }
 
@@ -95,6 +93,7 @@ Tensor load_csv(const std::string& path, const CsvOptions& options) {
   return naming_file(function, path, [&] {
     const csv::Table table = csv::read_table(path, options);
     const std::vector<std::size_t> kept = table.kept();
+    if (kept.size() == table.columns.size()) return table.matrix;
     return table.gather(function, kept, {table.rows(), kept.size()});
   });
 }

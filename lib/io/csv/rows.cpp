@@ -10,6 +10,34 @@ namespace {
 
 bool is_line_end(char letter) { return letter == '\n' || letter == '\r'; }
 
+/// Reads a number that opens with a digit, and gives its end, or null.
+const char* read_magnitude(const char* first, const char* last, double& value) {
+  // Up to 15 digits and their power of ten are exact, so one division rounds correctly. Read as two
+  // integers, they are much faster than as a double.
+  static constexpr std::int64_t powers[] = {1,       10,        100,        1'000,      10'000,
+                                            100'000, 1'000'000, 10'000'000, 100'000'000};
+  constexpr std::ptrdiff_t longest = 15, longest_fraction = std::size(powers) - 1;
+  std::uint64_t whole = 0, fraction = 0;
+  const char* point = std::from_chars(first, last, whole).ptr;
+  if (point == first) return nullptr;
+  const char* end = point;
+  std::ptrdiff_t places = 0;
+  if (point != last && *point == '.') {
+    end = std::from_chars(point + 1, point + std::min(last - point, longest_fraction + 2), fraction)
+              .ptr;
+    places = end - point - 1;
+  }
+  if (end - first <= longest && places <= longest_fraction &&
+      (end == last || (*end != 'e' && *end != 'E'))) {
+    const auto digits =
+        static_cast<std::int64_t>(whole) * powers[places] + static_cast<std::int64_t>(fraction);
+    value = static_cast<double>(digits) / static_cast<double>(powers[places]);
+    return end;
+  }
+  const auto [long_end, error] = std::from_chars(first, last, value);
+  return error == std::errc() ? long_end : nullptr;
+}
+
 }  // namespace
 
 void RowReader::set_delimiter(char delimiter) {
@@ -19,11 +47,11 @@ void RowReader::set_delimiter(char delimiter) {
 }
 
 inline bool RowReader::take_plain_number(Cell& cell) {
-  // Words like "nan" are left for `parse_number`, which takes fewer of them.
-  const char* lead = at_ + (end_ - at_ > 1 && *at_ == '-');
-  if (lead == end_ || *lead < '0' || *lead > '9' || !delimiter_ends_numbers_) return false;
-  const auto [end, error] = std::from_chars(at_, end_, cell.value);
-  if (error != std::errc() || !ends_cell(end)) return false;
+  const bool is_negative = at_ != end_ && *at_ == '-';
+  const char* end =
+      delimiter_ends_numbers_ ? read_magnitude(at_ + is_negative, end_, cell.value) : nullptr;
+  if (end == nullptr || !ends_cell(end)) return false;
+  cell.value *= 1 - 2 * is_negative;
   cell.text = {at_, static_cast<std::size_t>(end - at_)};
   cell.is_plain_number = true;
   at_ = end;
