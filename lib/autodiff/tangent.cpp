@@ -163,8 +163,14 @@ bool ForwardLevel::note_read_out(const Tensor& x) {
 
 void ForwardLevel::record(const OpCall& call) {
   if (call.cuts) return;
-  const std::size_t input_count = call.inputs.size(), output_count = call.outputs.size();
-  SmallArray<Tensor> tangents(input_count + output_count);
+  with_arity(call.inputs.size(), call.outputs.size(),
+             [&](auto inputs, auto outputs) { follow(call, inputs, outputs); });
+}
+
+template <class InputCount, class OutputCount>
+void ForwardLevel::follow(const OpCall& call, InputCount input_count,
+                          OutputCount output_count) const {
+  SmallArray<Tensor, 3> tangents(input_count + output_count);
   // A missing rule is an error only if the result depends on it, so it travels like a tangent.
   const char* missing_rule = !call.rule && call.def.backward == nullptr ? call.def.name : nullptr;
   bool any = false;
@@ -178,7 +184,7 @@ void ForwardLevel::record(const OpCall& call) {
   if (!any) return;
 
   if (missing_rule == nullptr) {
-    SmallArray<Edge> edges(input_count + output_count);
+    SmallArray<Edge, 3> edges(input_count + output_count);
     for (std::size_t i = 0; i < input_count; ++i) edges[i].saved = *call.inputs[i];
     for (std::size_t i = 0; i < output_count; ++i) edges[input_count + i].saved = call.outputs[i];
     const Entry entry{&call.def,

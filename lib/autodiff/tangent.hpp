@@ -33,6 +33,9 @@ class ForwardLevel final : public Recorder {
   using Recorder::tracks;
 
  private:
+  template <class InputCount, class OutputCount>
+  void follow(const OpCall& call, InputCount input_count, OutputCount output_count) const;
+
   bool has_read_out_ = false;
 };
 

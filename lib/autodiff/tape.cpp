@@ -6,16 +6,15 @@
 #include "autodiff/variable_slot.hpp"
 #include "core/check.hpp"
 #include "core/scope.hpp"
+#include "core/short_shape.hpp"
 #include "core/small_array.hpp"
 
 namespace xtape::detail {
 namespace {
 
-// A shape this short needs no destructor.
-constexpr std::size_t short_rank = 6;
-
 // Bit i: keep input i. Bit 7 stands for all later ones.
-std::uint32_t inputs_to_save(const OpCall& call, Value* const* values) {
+__attribute__((always_inline)) inline std::uint32_t inputs_to_save(const OpCall& call,
+                                                                   Value* const* values) {
   if (call.rule) return saves::inputs;
   std::uint32_t mask = call.def.saved;
   if ((mask & saves::crosswise) != 0) {
@@ -43,10 +42,19 @@ const OpDef& Tape::read_op() {
   return def;
 }
 
-inline Value* Tape::new_value(const Shape& shape, DType dtype, std::uint32_t index) {
-  auto* value =
-      new (arena_.allocate(sizeof(Value))) Value{shape, nullptr, index, dtype, false, false};
-  if (shape.size() > short_rank) values_with_long_shapes_.push_back(value);
+__attribute__((noinline)) void Tape::keep_long_shape(Value& value, const Shape& shape) {
+  values_with_long_shapes_.push_back(&value);
+  value.shape = shape;
+}
+
+__attribute__((always_inline)) inline Value* Tape::new_value(const Shape& shape, DType dtype,
+                                                             std::uint32_t index) {
+  auto* value = new (arena_.allocate(sizeof(Value))) Value{{}, nullptr, index, dtype, false, false};
+  if (is_short(shape)) {
+    copy_short(value->shape, shape);
+  } else {
+    keep_long_shape(*value, shape);
+  }
   return value;
 }
 
@@ -55,7 +63,8 @@ __attribute__((noinline)) void Tape::note_scope() {
   scope_version_ = scope_version;
 }
 
-inline Value* Tape::new_tracked_value(const Shape& shape, DType dtype) {
+__attribute__((always_inline)) inline Value* Tape::new_tracked_value(const Shape& shape,
+                                                                     DType dtype) {
   if (scope_version_ != scope_version) note_scope();
   if (value_count_ == Value::untracked) {
     fail<GradientError>("GradientTape", "a tape holds at most ", value_count_, " values");
@@ -63,7 +72,9 @@ inline Value* Tape::new_tracked_value(const Shape& shape, DType dtype) {
   return new_value(shape, dtype, value_count_++);
 }
 
-inline TapeEntry& Tape::new_entry(const OpDef& def, std::size_t inputs, std::size_t outputs) {
+__attribute__((always_inline)) inline TapeEntry& Tape::new_entry(const OpDef& def,
+                                                                 std::size_t inputs,
+                                                                 std::size_t outputs) {
   auto* room = static_cast<TapeEntry*>(
       arena_.allocate(sizeof(TapeEntry) + (inputs + outputs) * sizeof(Edge)));
   // An op with no attributes keeps no state, but its rules need an address to be called on.
@@ -74,12 +85,12 @@ inline TapeEntry& Tape::new_entry(const OpDef& def, std::size_t inputs, std::siz
                 nullptr};
 }
 
-inline void Tape::link(TapeEntry& entry) {
+__attribute__((always_inline)) inline void Tape::link(TapeEntry& entry) {
   (last_ != nullptr ? last_->next : first_) = &entry;
   last_ = &entry;
 }
 
-inline Value* Tape::track_output(const Tensor& output) {
+__attribute__((always_inline)) inline Value* Tape::track_output(const Tensor& output) {
   Node& header = node(output);
   Value* value = new_tracked_value(header.shape, header.dtype);
   if (!is_differentiable(header.dtype)) return value;
@@ -130,8 +141,8 @@ bool Tape::tracks(const Variable& variable) const {
 }
 
 // Everything that can throw comes before the entry owns a tensor, or after it is linked.
-inline void Tape::append(const OpCall& call, Value* const* inputs, std::size_t count,
-                         std::size_t outputs) {
+__attribute__((always_inline)) inline void Tape::append(const OpCall& call, Value* const* inputs,
+                                                        std::size_t count, std::size_t outputs) {
   const OpDef& def = call.def;
   TapeEntry& entry = new_entry(def, count, outputs);
   const std::uint32_t saved = inputs_to_save(call, inputs);
@@ -139,6 +150,7 @@ inline void Tape::append(const OpCall& call, Value* const* inputs, std::size_t c
     return ((saved >> std::min<std::size_t>(i, 7)) & 1) != 0 ||
            !is_differentiable(node(*call.inputs[i]).dtype);
   };
+#pragma GCC unroll 2
   for (std::size_t i = 0; i < count; ++i) {
     Value* value = inputs[i];
     if (value == nullptr && def.calculus != Calculus::elementwise && !saves_input(i)) {
@@ -157,6 +169,7 @@ inline void Tape::append(const OpCall& call, Value* const* inputs, std::size_t c
   }
   link(entry);
 
+#pragma GCC unroll 2
   for (std::size_t i = 0; i < count; ++i) {
     if (saves_input(i)) new (&entry.edges[i].saved) Tensor(*call.inputs[i]);
   }
@@ -168,20 +181,23 @@ inline void Tape::append(const OpCall& call, Value* const* inputs, std::size_t c
   if (call.rule) entry.rule = call.rule;
 }
 
-__attribute__((flatten)) void Tape::record(const OpCall& call) {
-  with_arity(call.inputs.size(), call.outputs.size(), [&](auto count, auto outputs) {
-    SmallArray<Value*> inputs(count);
-    bool any = false;
-    for (std::size_t i = 0; i < count; ++i) {
-      inputs[i] = find(*call.inputs[i]);
-      any |= inputs[i] != nullptr;
-    }
-    if (!any) return;
-    if (!call.cuts) return append(call, inputs.data(), count, outputs);
-    for (std::size_t i = 0; i < count; ++i) {
-      if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
-    }
-  });
+void Tape::record(const OpCall& call) {
+  with_arity(
+      call.inputs.size(), call.outputs.size(),
+      [&](std::size_t count, std::size_t outputs) __attribute__((always_inline)) {
+        SmallArray<Value*> inputs(count);
+        bool any = false;
+#pragma GCC unroll 2
+        for (std::size_t i = 0; i < count; ++i) {
+          inputs[i] = find(*call.inputs[i]);
+          any |= inputs[i] != nullptr;
+        }
+        if (!any) return;
+        if (!call.cuts) return append(call, inputs.data(), count, outputs);
+        for (std::size_t i = 0; i < count; ++i) {
+          if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
+        }
+      });
 }
 
 void Tape::record_read(const Variable& variable, const Tensor& value) {

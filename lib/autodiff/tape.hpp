@@ -120,6 +120,7 @@ class Tape final : public Recorder {
   Value* track_output(const Tensor& output);
   void append(const OpCall& call, Value* const* inputs, std::size_t count, std::size_t outputs);
   void note_scope();
+  void keep_long_shape(Value& value, const Shape& shape);
   void release_entries() noexcept;
   void clear() noexcept;
 

@@ -203,12 +203,15 @@ void ThreadCache::lease_ids() {
 }
 
 void* acquire_block(std::size_t payload) {
+  ThreadCache& cache = ThreadCache::mine();
+  if (void* block = cache.try_acquire(payload)) return block;
   if (payload >> 62 != 0) fail<MemoryError>("allocate", "cannot address ", payload, " bytes");
-  return ThreadCache::mine().acquire(payload);
+  return cache.acquire(payload);
 }
 
 void release_block(void* block, std::size_t payload) noexcept {
-  ThreadCache::mine().release(block, payload);
+  ThreadCache& cache = ThreadCache::mine();
+  if (!cache.try_release(block, payload)) cache.release(block, payload);
 }
 
 std::uint64_t next_id() { return ThreadCache::mine().next_id(); }

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "core/check.hpp"
+#include "core/short_shape.hpp"
 #include "core/tangent_link.hpp"
 #include "core/thread_cache.hpp"
 
@@ -22,30 +23,39 @@ void* payload_of(Node* node) { return reinterpret_cast<char*>(node) + block_head
 
 bool owns_elements(Node* node) { return node->base == nullptr && node->data == payload_of(node); }
 
-// A shape this short is copied and destroyed with no call.
-constexpr std::size_t short_rank = 6;
-
 __attribute__((always_inline)) inline Node* construct(void* block, std::uint64_t id, DType dtype,
-                                                      Shape&& shape, std::int64_t size) {
-  void* data = static_cast<char*>(block) + block_header_bytes;
-  return new (block) Node{
-      {{1}, dtype, true, size, std::move(shape)}, data, id, nullptr, 0, nullptr, nullptr, nullptr};
+                                                      std::int64_t size) {
+  auto* node = new (block) Node;
+  node->references.store(1, std::memory_order_relaxed);
+  node->dtype = dtype;
+  node->contiguous = true;
+  node->size = size;
+  node->data = payload_of(node);
+  node->id = id;
+  node->base = nullptr;
+  node->tape = 0;
+  node->tangents = nullptr;
+  node->strides = nullptr;
+  return node;
 }
 
 __attribute__((noinline)) Node* new_node_in_general(DType dtype, const Shape& shape,
                                                     std::int64_t size, std::size_t payload) {
   Shape copy = shape;
   ThreadCache& cache = ThreadCache::mine();
-  return construct(cache.acquire(payload), cache.next_id(), dtype, std::move(copy), size);
+  Node* node = construct(cache.acquire(payload), cache.next_id(), dtype, size);
+  node->shape = std::move(copy);
+  return node;
 }
 
 __attribute__((always_inline)) inline Node* new_node(DType dtype, const Shape& shape,
                                                      std::int64_t size, std::size_t payload) {
   ThreadCache* cache = PerThread<ThreadCache>::existing();
-  if (cache != nullptr && shape.size() <= short_rank && cache->has_id()) {
-    Shape copy = shape;
+  if (cache != nullptr && is_short(shape) && cache->has_id()) {
     if (void* block = cache->try_acquire(payload)) {
-      return construct(block, cache->next_id(), dtype, std::move(copy), size);
+      Node* node = construct(block, cache->take_id(), dtype, size);
+      copy_short(node->shape, shape);
+      return node;
     }
   }
   return new_node_in_general(dtype, shape, size, payload);
@@ -58,7 +68,7 @@ __attribute__((noinline)) void delete_node_in_general(Node* node, std::size_t pa
 
 __attribute__((always_inline)) inline void delete_node(Node* node, std::size_t payload) {
   ThreadCache* cache = PerThread<ThreadCache>::existing();
-  if (cache == nullptr || node->shape.size() > short_rank || !cache->try_release(node, payload)) {
+  if (cache == nullptr || !is_short(node->shape) || !cache->try_release(node, payload)) {
     delete_node_in_general(node, payload);
   }
 }
@@ -116,7 +126,7 @@ Tensor allocate(const char* function, DType dtype, const Shape& shape) {
   return TensorAccess::adopt(new_node(dtype, shape, size, size * dtype_size(dtype)));
 }
 
-__attribute__((flatten)) Tensor allocate_like(const Tensor& like, DType dtype) {
+Tensor allocate_like(const Tensor& like, DType dtype) {
   const Node& model = node(like);
   return TensorAccess::adopt(
       new_node(dtype, model.shape, model.size, model.size * dtype_size(dtype)));

@@ -19,14 +19,14 @@ namespace xtape::detail {
 
 /// Payloads grow in units of 64 bytes, and then by four steps a doubling.
 struct SizeClass {
-  static constexpr std::size_t unit = 64, count = 256;
+  static constexpr std::size_t unit = 64, linear_limit = 8 * unit, count = 256;
 
   std::size_t index;
   std::size_t block_bytes;
 
   static constexpr SizeClass of(std::size_t payload) {
     const std::size_t units = (payload + unit - 1) / unit;
-    if (__builtin_expect(units <= 8, 1)) return {units, block_header_bytes + units * unit};
+    if (payload <= linear_limit) return {units, block_header_bytes + units * unit};
     const int shift = 61 - __builtin_clzll(units - 1);
     const std::size_t steps = ((units - 1) >> shift) + 1;
     return {4 * static_cast<std::size_t>(shift) + steps,
@@ -91,16 +91,17 @@ class ThreadCache {
 
   std::uint64_t next_id() {
     if (!has_id()) lease_ids();
-    return next_id_++;
+    return take_id();
   }
 
-  // The usual case of each of the above, which calls nothing. Where one gives null or false, it has
-  // changed nothing.
+  // The same for a small block at hand, with no call. Where one gives null or false, it has changed
+  // nothing.
 
   bool has_id() const { return next_id_ % ids_in_a_lease != 0; }
+  std::uint64_t take_id() { return next_id_++; }
 
   __attribute__((always_inline)) void* try_acquire(std::size_t payload) {
-    if (payload > largest_payload) return nullptr;
+    if (payload > SizeClass::linear_limit) return nullptr;
     const SizeClass size = SizeClass::of(payload);
     const std::int64_t unreported = unreported_.get() + static_cast<std::int64_t>(payload);
     if (lists_[size.index].empty() || unreported > unreported_peak_.get()) return nullptr;
@@ -112,7 +113,7 @@ class ThreadCache {
   }
 
   __attribute__((always_inline)) bool try_release(void* block, std::size_t payload) noexcept {
-    if (payload > largest_payload) return false;
+    if (payload > SizeClass::linear_limit) return false;
     const SizeClass size = SizeClass::of(payload);
     const std::int64_t cached = cached_.get() + static_cast<std::int64_t>(size.block_bytes);
     const std::int64_t unreported = unreported_.get() - static_cast<std::int64_t>(payload);

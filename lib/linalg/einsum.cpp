@@ -243,9 +243,7 @@ struct Einsum : Op {
       terms.push_back(term_of(is_half(dtype) ? cast(x, float32) : x, equation.inputs[i]));
     }
     const Tensor result = Contraction(equation).evaluate(std::move(terms));
-    if (is_half(dtype)) return cast(result, dtype);
-    // An equation that changes nothing must still give a tensor of its own, which tapes follow.
-    return &node(result) == &node(operands[0]) ? identity(result) : result;
+    return is_half(dtype) ? cast(result, dtype) : result;
   }
   Attrs attributes() const { return {{"equation", text}}; }
   static Tensors call(const Call& call) { return {einsum(call.string("equation"), call.inputs())}; }

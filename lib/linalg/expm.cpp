@@ -62,11 +62,11 @@ struct MatrixExponential : Op {
   static Tensor forward(const Tensor& a) {
     square_side(function, a);
     check_finite(function, a);
-    if (a.size() == 0) return identity(a);
+    if (a.size() == 0) return a;
     const Pade pade = pade_for(a.dtype());
     const Doubles counts = halvings_of(a, pade.reach);
     const auto [fewest, most] = std::minmax_element(counts.begin(), counts.end());
-    if (*most == 0) return identity(approximate(a, pade.degree));
+    if (*most == 0) return approximate(a, pade.degree);
 
     const Shape one_each = joined(batch_shape(a), {1, 1});
     Doubles scales = counts;

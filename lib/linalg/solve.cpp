@@ -122,7 +122,7 @@ struct CholeskySolve : Op {
 
   static Tensor forward(const Tensor& factor, const Tensor& b) {
     const Tensor half = run(MatrixTriangularSolve{{}, true, false, function}, factor, b);
-    return identity(run(MatrixTriangularSolve{{}, true, true, function}, factor, half));
+    return run(MatrixTriangularSolve{{}, true, true, function}, factor, half);
   }
   static Tensors call(const Call& call) {
     call.expect_inputs(2, 2);
@@ -145,7 +145,7 @@ struct MatrixSolveLs : Op {
     check_full_rank(factors, wide ? "row" : "column");
     const MatrixTriangularSolve divide{{}, false, wide, function};
     return wide ? matmul(factors.q, run(divide, factors.r, b))
-                : identity(run(divide, factors.r, matmul(factors.q, b, {true, false})));
+                : run(divide, factors.r, matmul(factors.q, b, {true, false}));
   }
 
   // R's diagonal holds the part of each column that those before it do not span.

@@ -144,8 +144,13 @@ void copy_plane(void* to_bytes, std::int64_t to_row, std::int64_t to_column, con
     each_row([&](T* __restrict to, const T* __restrict from) {
       for (std::int64_t i = 0; i < columns; ++i) to[i] = from[-i];
     });
+  } else if (to_column == 1 && from_column == 2) {  // as for the parts of complex numbers
+    each_row([&](T* __restrict to, const T* __restrict from) {
+      for (std::int64_t i = 0; i < columns; ++i) to[i] = from[2 * i];
+    });
   } else {
     each_row([&](T* __restrict to, const T* __restrict from) {
+#pragma GCC unroll 4
       for (std::int64_t i = 0; i < columns; ++i) to[i * to_column] = from[i * from_column];
     });
   }
