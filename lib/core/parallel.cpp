@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "core/check.hpp"
+#include "core/workers.hpp"
 #include "xtape/runtime.hpp"
 
 #ifdef __SSE2__
@@ -24,7 +25,7 @@ namespace {
 
 constexpr int most_threads = 1024;
 
-// OpenMP's threads do not survive a fork, and a child that waited for them would hang.
+// Workers do not survive a fork, and the child may find their locks held.
 std::atomic<bool> forked{false};
 __attribute__((constructor)) void notice_forks() {
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
@@ -47,8 +48,6 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
-#ifdef _OPENMP
-
 // Rounding and flushing to zero. Workers take the caller's, or bits would depend on the thread.
 class FloatMode {
  public:
@@ -66,17 +65,12 @@ class FloatMode {
 #endif
 };
 
-// One op at a time has the workers, so that a program's own threads do not each start a team.
-std::atomic<bool> workers_taken{false};
-
 void run_on_workers(std::int64_t count, int parts, RangeBody body) {
   const FloatMode callers_mode;
   std::mutex mutex;
   std::exception_ptr failure;
   int failed_part = parts;
-  // A static schedule gives a thread the same part of each op, which its cache may still hold.
-#pragma omp parallel for num_threads(parts) schedule(static)
-  for (int part = 0; part < parts; ++part) {
+  run_parts(parts, [&](int part) {
     const auto edge = [&](std::int64_t k) {
       return count / parts * k + std::min(k, count % parts);
     };
@@ -92,24 +86,17 @@ void run_on_workers(std::int64_t count, int parts, RangeBody body) {
       }
     }
     own_mode.apply();
-  }
-  workers_taken.store(false, std::memory_order_release);
+  });
   if (failure) std::rethrow_exception(failure);
 }
 
-#endif
-
 }  // namespace
 
-void split_among_threads(std::int64_t count, [[maybe_unused]] double nanoseconds, RangeBody body) {
-#ifdef _OPENMP
+void split_among_threads(std::int64_t count, double nanoseconds, RangeBody body) {
   const auto parts =
       static_cast<int>(std::min({static_cast<double>(num_threads()), static_cast<double>(count),
                                  2 * nanoseconds / least_parallel_nanoseconds}));
-  if (parts > 1 && !workers_taken.exchange(true, std::memory_order_acquire)) {
-    return run_on_workers(count, parts, body);
-  }
-#endif
+  if (parts > 1) return run_on_workers(count, parts, body);
   body(0, count);
 }
 
