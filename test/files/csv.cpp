@@ -182,6 +182,7 @@ TEST_CASE("what is wrong or ambiguous is refused, with its place and cause") {
     CHECK_ERROR(IoError, refused.second, load(refused.first));
   }
   CHECK_ERROR(IoError, "looks like totals", load("k,v\na,1\nb,2\nTotal:,3\n", {{"v"}}));
+  CHECK_ERROR(IoError, "or a note", load("k,v\na,1\nSource: a survey,\n", {{"v"}}));
   CHECK_ERROR(IoError, "never closed", load("k,v\n\"a,1\n\"b,2\nc,3\n", {{1}}));
 }
 

@@ -23,6 +23,13 @@ bool labels_totals(const Cell& cell) {
   return std::find(std::begin(labels), std::end(labels), label) != std::end(labels);
 }
 
+/// A phrase alone in its row, which a spreadsheet has padded to the table's width.
+bool is_note(const Row& row) {
+  const std::string_view text = row.cells[0].text;
+  if (row.used() != 1 || (text[0] >= '0' && text[0] <= '9')) return false;
+  return text.find(row.cells.size() > 2 ? " " : ": ") != std::string_view::npos;
+}
+
 class BodyReader {
  public:
   BodyReader(const Heading& heading, const std::vector<Column>& columns,
@@ -50,7 +57,7 @@ class BodyReader {
       append(row);
     }
     if (rows_ == 0) refuse("it holds no row of numbers");
-    if (rows_ > 1 && options_.skip_footer != 0) check_is_not_totals(buffers[(rows_ - 1) % 2]);
+    if (rows_ > 1 && options_.skip_footer != 0) check_is_not_footer(buffers[(rows_ - 1) % 2]);
     return contiguous_view(storage_, {rows_, columns_.size()});
   }
 
@@ -186,12 +193,12 @@ class BodyReader {
     return has_sum;
   }
 
-  /// Totals would pass for data if their label is in a column that is not loaded, or is absent.
-  void check_is_not_totals(const Row& row) const {
-    if (std::any_of(row.cells.begin(), row.cells.end(), labels_totals) ||
+  /// A footer would pass for data if its label is in a column that is not loaded, or is absent.
+  void check_is_not_footer(const Row& row) const {
+    if (is_note(row) || std::any_of(row.cells.begin(), row.cells.end(), labels_totals) ||
         (rows_ > 2 && row.cells[0].text.empty() && last_row_sums())) {
       refuse("line ", row.line, ": ", excerpt(row.source),
-             " looks like totals; set `skip_footer` to the number of lines to leave out, or to 0");
+             " looks like totals or a note; set `skip_footer` to the lines to leave out, or to 0");
     }
   }
 
