@@ -1,8 +1,10 @@
 // Trains the classifier in several processes, each on its share of every batch.
 //
 //   mpirun -n 2 example_data_parallel [IDX_FOLDER]
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <vector>
 #include <xtape/mpi.hpp>
 #include <xtape/xtape.hpp>
 
@@ -13,7 +15,8 @@ using namespace xtape;
 static void train(const std::string& folder) {
   const examples::Dataset data = examples::load_images(folder);
   // Every rank deals the same batches of row numbers, and then fetches only its own rows.
-  nn::Batches batches({range(data.train.labels.size())}, 512);
+  nn::Batches batches({range(data.train.labels.size())}, 512,
+                      {/*shuffle=*/true, /*drop_remainder=*/true});
 
   random::set_seed(0, mpi::rank());
   nn::Sequential model{nn::flatten, nn::Dense(784, 256), nn::relu, nn::Dense(256, 128),
@@ -21,22 +24,23 @@ static void train(const std::string& folder) {
   mpi::broadcast(model.variables());
   optim::Adam optimizer(model.trainable_variables(), {2e-3});
 
-  const std::int64_t steps = 10 * batches.per_epoch();
-  const auto start = std::chrono::steady_clock::now();
-  for (std::int64_t step = 0; step < steps; ++step) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> times;
+  for (std::int64_t step = 0; step < 10 * batches.per_epoch(); ++step) {
+    const auto start = Clock::now();
     const Tensor rows = mpi::shard(batches[step][0]);
     const Tensor images = gather(data.train.pixels, rows), labels = gather(data.train.labels, rows);
     GradientTape tape;
     const Tensor losses = nn::sparse_softmax_cross_entropy_with_logits(labels, model(images));
     const Tensors gradients = tape.gradients(reduce_mean(losses), optimizer.variables());
     optimizer.apply(mpi::average(gradients, static_cast<double>(rows.size())));
+    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
-  const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
 
   if (mpi::rank() != 0) return;
-  std::printf("ranks: %d, threads in each: %d, a step: %.2f ms, gradients: %.2f MB\n", mpi::size(),
-              num_threads(), time.count() / static_cast<double>(steps),
-              4e-6 * static_cast<double>(model.parameter_count()));
+  std::sort(times.begin(), times.end());
+  std::printf("ranks: %d, threads in each: %d, fastest step: %.2f ms, median step: %.2f ms\n",
+              mpi::size(), num_threads(), times.front(), times[times.size() / 2]);
   report_accuracy(model, data);
 }
 
