@@ -60,7 +60,6 @@ xtape_require_headers(protozero protozero::protozero protozero/pbf_reader.hpp in
                       https://github.com/mapbox/protozero.git v1.7.1)
 
 find_package(Threads REQUIRED)
-find_package(OpenMP COMPONENTS CXX)
 
 find_package(ZLIB QUIET)
 find_package(Minizip QUIET)

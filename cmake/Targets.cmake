@@ -1,3 +1,11 @@
+# Parsing the standard headers takes about half the time of a typical source. A compiler cache does
+# better still, and is defeated by precompiled headers.
+set(xtape_common_headers <algorithm> <array> <atomic> <cmath> <complex> <functional> <map> <memory>
+    <mutex> <optional> <string> <variant> <vector>)
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 # The language level and warnings of every target in the project.
 function(xtape_target_defaults target)
   target_compile_features(${target} PUBLIC cxx_std_17)
@@ -24,6 +32,7 @@ function(xtape_add_objects target)
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include
                              ${PROJECT_SOURCE_DIR}/lib)
+  target_precompile_headers(${target} PRIVATE ${xtape_common_headers})
   target_compile_definitions(${target} PRIVATE ${xtape_isa_definitions})
   # A parent project may name no build type, or ask for arithmetic that ignores NaN.
   target_compile_definitions(${target} PRIVATE $<$<CONFIG:>:NDEBUG>)

@@ -41,10 +41,6 @@ target_link_libraries(xtape_objects PRIVATE xtensor Eigen3::Eigen nlohmann_json:
 # In a static link, our copies of Eigen's inline functions would be merged with those of a program
 # built for other vector widths, whose allocations are aligned differently.
 target_compile_definitions(xtape_objects PRIVATE Eigen=xtape_eigen)
-if(OpenMP_CXX_FOUND)
-  set_source_files_properties(core/parallel.cpp PROPERTIES COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
-  target_link_libraries(xtape PRIVATE OpenMP::OpenMP_CXX)
-endif()
 
 if(XTAPE_USE_BLAS)
   file(GLOB eigen_sources CONFIGURE_DEPENDS linalg/eigen_*.cpp)

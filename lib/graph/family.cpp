@@ -99,7 +99,8 @@ struct FusedBatchNormV3 : WithAttrs<FusedBatchNormV3, 5> {
       }
       mean = reduce_mean(x, others);
       variance = reduce_variance(x, others);
-      const double count = static_cast<double>(x.size() / std::max<std::int64_t>(x.dim(axis), 1));
+      const std::int64_t per_channel = x.size() / std::max<std::int64_t>(x.dim(axis), 1);
+      const auto count = static_cast<double>(per_channel);
       const double factor = call.real("exponential_avg_factor", 1);
       const auto blend = [&](const Tensor& old, const Tensor& now) {
         return cast(factor == 1 ? now : widened(old) * (1 - factor) + now * factor, old.dtype());

@@ -1,5 +1,5 @@
 // A worker is a process that runs tasks on one library. Each library has its own, so that neither
-// is timed on the other's OpenMP run time or heap.
+// is timed beside the other's threads or on its heap.
 //
 // It reads a request a line, and answers each with "ok ..." or "error MESSAGE":
 //   about            the library's name and version

@@ -1,5 +1,6 @@
 // Every op at a small and a large size.
 #include <algorithm>
+#include <cctype>
 #include <set>
 #include <sstream>
 
@@ -133,6 +134,7 @@ std::vector<Row> sweep_rows(int64_t side, bool float64, bool backward) {
 // The row that times a registered op: its function's, or that of the op whose gradient it is.
 std::string timed_through(const xtape::OpInfo& op) {
   if (op.function == "index") return "slice";
+  if (op.name == "Rank") return "shape";
   if (op.name.rfind("Conv2DBackprop", 0) == 0) return "conv2d";
   return op.function.substr(op.function.rfind(':') + 1);
 }
@@ -155,7 +157,10 @@ std::vector<std::string> ops_missing_from_sweep() {
   for (const std::string& name : xtape::registered_ops()) {
     const xtape::OpInfo op = xtape::op_info(name);
     const bool takes_floats = std::count(op.dtypes.begin(), op.dtypes.end(), xtape::float32) != 0;
-    if (takes_floats && swept.count(timed_through(op)) == 0) {
+    // Those that exist for TensorFlow's graphs alone have no function, and only call other ops.
+    const bool only_for_graphs = op.gradient == xtape::GradientKind::composite &&
+                                 std::isupper(static_cast<unsigned char>(op.function[0])) != 0;
+    if (takes_floats && !only_for_graphs && swept.count(timed_through(op)) == 0) {
       missing.push_back(name + " (" + op.function + ")");
     }
   }
