@@ -24,12 +24,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endif()
 endif()
 
+# Unoptimised xsimd is too slow even to debug with, and instrumented -O3 too slow to compile.
+set(kernel_optimization -O3)
+if(XTAPE_SANITIZERS)
+  set(kernel_optimization -O1)
+endif()
+
 file(GLOB simd_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 foreach(isa IN LISTS instruction_sets)
   xtape_add_objects(xtape_${isa} ${simd_sources})
   target_compile_definitions(xtape_${isa} PRIVATE XTAPE_ISA=${isa})
-  target_compile_options(xtape_${isa} PRIVATE $<IF:$<BOOL:${XTAPE_SANITIZERS}>,-O1,-O3>
-                         ${${isa}_flags})
+  target_compile_options(xtape_${isa} PRIVATE ${kernel_optimization} ${${isa}_flags})
   target_link_libraries(xtape_${isa} PRIVATE xsimd)
 endforeach()
 
