@@ -11,7 +11,7 @@ namespace xtape::detail::csv {
 namespace {
 
 void check_options(const char* function, const io::CsvOptions& options) {
-  if (options.decimal && options.decimal != '.' && options.decimal != ',') {
+  if (options.decimal && *options.decimal != '.' && *options.decimal != ',') {
     fail<ValueError>(function, "`decimal` must be '.' or ',', got ",
                      excerpt({&*options.decimal, 1}));
   }

@@ -16,8 +16,9 @@ Convolution checked_convolution(const char* function, const Shape& images, const
     fail<ShapeError>(function, "expected filters of shape [height, width, in / groups, out], got ",
                      filters);
   }
-  const WindowGeometry geometry = window_geometry(
-      function, images, filters[0], filters[1], options.strides, options.padding, options.dilations);
+  const WindowGeometry geometry =
+      window_geometry(function, images, filters[0], filters[1], options.strides, options.padding,
+                      options.dilations);
   const int groups = options.groups;
   if (groups < 1) fail<ValueError>(function, "groups must be positive, got ", groups);
   if (geometry.channels % groups != 0 || filters[3] % groups != 0) {

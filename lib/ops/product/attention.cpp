@@ -103,12 +103,13 @@ struct Attention : Op {
         checked_inputs(wide(step.input(0)), wide(step.input(1)), wide(step.input(2)),
                        step.input_count() > 3 ? step.input(3) : Tensor(), causal);
     const bool needed[] = {step.needs(0), step.needs(1), step.needs(2)};
-    AttentionGradients grads =
-        is_recording() ? recordable_gradients(inputs, wide(step.grad()), needed)
-                       : attention_gradients(inputs, {wide(step.output()), softmaxes},
-                                             wide(step.grad()), needed);
+    AttentionGradients grads = is_recording()
+                                   ? recordable_gradients(inputs, wide(step.grad()), needed)
+                                   : attention_gradients(inputs, {wide(step.output()), softmaxes},
+                                                         wide(step.grad()), needed);
     for (int i = 0; i < 3; ++i) {
-      if (needed[i]) step.give(i, is_half(dtype) ? cast(grads.of[i], dtype) : std::move(grads.of[i]));
+      if (needed[i])
+        step.give(i, is_half(dtype) ? cast(grads.of[i], dtype) : std::move(grads.of[i]));
     }
   }
   Attrs attributes() const { return {{"causal", causal}}; }

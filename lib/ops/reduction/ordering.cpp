@@ -82,9 +82,9 @@ struct Bound : Op {
   Tensor forward(const Tensor& sorted, const Tensor& values) const {
     check_same_dtype(function, sorted, values, "sorted and values");
     const std::size_t rank = sorted.shape().size();
-    const bool fits =
-        rank == 1 || (rank > 1 && values.shape().size() == rank &&
-                      subshape(sorted.shape(), 0, rank - 1) == subshape(values.shape(), 0, rank - 1));
+    const bool fits = rank == 1 || (rank > 1 && values.shape().size() == rank &&
+                                    subshape(sorted.shape(), 0, rank - 1) ==
+                                        subshape(values.shape(), 0, rank - 1));
     if (!fits) {
       fail<ShapeError>(function, "expected sorted to be a vector, or to agree with values in all ",
                        "dimensions but the last, got ", sorted.shape(), " and ", values.shape());
@@ -101,7 +101,9 @@ struct Bound : Op {
 
 }  // namespace
 
-void list_ordering_ops(OpList& ops) { ops.add<Sort, ArgSort, Greatest, Bound<false>, Bound<true>>(); }
+void list_ordering_ops(OpList& ops) {
+  ops.add<Sort, ArgSort, Greatest, Bound<false>, Bound<true>>();
+}
 
 }  // namespace xtape::detail
 
