@@ -7,6 +7,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 #include "xtape/tensor.hpp"
 #include "xtape/variable.hpp"
@@ -25,6 +26,10 @@ using IfLogicalOperands =
     std::enable_if_t<(holds_tensor<X> && std::is_convertible_v<Y, Operand>) ||
                          (holds_tensor<Y> && std::is_convertible_v<X, Operand>),
                      int>;
+
+/// Admits a forwarding reference that was given a temporary Tensor.
+template <class T>
+using IfTemporary = std::enable_if_t<std::is_same_v<T, Tensor>, int>;
 
 }  // namespace detail
 
@@ -254,5 +259,21 @@ XTAPE_API Tensor& operator-=(Tensor& x, const Operand& y);
 XTAPE_API Tensor& operator*=(Tensor& x, const Operand& y);
 /// `x = x / y`.
 XTAPE_API Tensor& operator/=(Tensor& x, const Operand& y);
+
+/// `add(x, y)`, in the memory of the temporary `x` if nothing else can see it.
+template <class T, detail::IfTemporary<T> = 0>
+Tensor operator+(T&& x, const Operand& y) {
+  return std::move(x += y);
+}
+/// `subtract(x, y)`, likewise.
+template <class T, detail::IfTemporary<T> = 0>
+Tensor operator-(T&& x, const Operand& y) {
+  return std::move(x -= y);
+}
+/// `multiply(x, y)`, likewise.
+template <class T, detail::IfTemporary<T> = 0>
+Tensor operator*(T&& x, const Operand& y) {
+  return std::move(x *= y);
+}
 
 }  // namespace xtape

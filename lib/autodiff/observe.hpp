@@ -34,6 +34,9 @@ class Unobserved {
 /// Shows an op that has just run to everything that is looking. The outputs are unique.
 void record(const OpDef& def, const void* state, Inputs inputs, Span<const Tensor> outputs);
 
+/// Whether recording this op here and now would read no element of its inputs, and not refuse it.
+bool records_shapes_only(const OpDef& def);
+
 /// Whether a user's rule stands in for this op's own, here and now.
 bool is_overridden(const OpDef& def);
 

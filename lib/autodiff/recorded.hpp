@@ -122,6 +122,7 @@ class Backward : public Recorded {
    public:
     virtual void take(const Entry& entry, int input, Tensor&& gradient) = 0;
     virtual const Tensor* accumulator(const Entry& /*entry*/, int /*input*/) { return nullptr; }
+    virtual void done_with(const Entry& /*entry*/, int /*input*/) {}
 
    protected:
     ~Sink() = default;
@@ -143,6 +144,9 @@ class Backward : public Recorded {
   /// The running total of a needed input's gradient, contiguous, for a rule to add a slice or
   /// gathered rows into. Null while the pass is itself being recorded: then use `give`.
   const Tensor* accumulator(int input) const { return sink_.accumulator(entry(), input); }
+
+  /// Says that the rule will not read this saved input again, so that it may be freed at once.
+  void done_with(int input) const { sink_.done_with(entry(), input); }
 
   /// Runs the entry's rule: the user's, or else the op's own.
   void run();

@@ -182,6 +182,11 @@ void record_with_rule(const OpDef& def, const void* state, Inputs inputs,
   }
 }
 
+bool records_shapes_only(const OpDef& def) {
+  return def.saved == saves::nothing && !ThreadRecorders::mine().checks_ops() &&
+         !is_overridden(def);
+}
+
 bool is_overridden(const OpDef& def) {
   const ThreadRecorders& thread = ThreadRecorders::mine();
   return may_have_users_rule(thread, def) && users_rule(thread, def) != nullptr;

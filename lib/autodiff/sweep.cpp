@@ -11,12 +11,6 @@
 namespace xtape::detail {
 namespace {
 
-bool broadcasts_to(const Shape& from, const Shape& to) {
-  if (from.size() > to.size()) return false;
-  return std::equal(from.begin(), from.end(), to.end() - from.size(),
-                    [](std::int64_t a, std::int64_t b) { return a == b || a == 1; });
-}
-
 // A user's rule may leave a gradient in the shape of an output, and in no other wrong one.
 bool may_unbroadcast(const Recorded& op, const Shape& shape) {
   for (int output = 0; output < op.output_count(); ++output) {
@@ -132,6 +126,11 @@ __attribute__((noinline)) void Sweep::take_in_general(const Entry& entry, int in
   add_to(totals_[value->index], std::move(gradient));
 }
 
+void Sweep::done_with(const Entry& entry, int input) {
+  Edge& edge = entry.edges[input];
+  if (last_pass_ && edge.value != nullptr) edge.saved = Tensor();
+}
+
 const Tensor* Sweep::accumulator(const Entry& entry, int input) {
   if (rules_.is_recording()) return nullptr;
   const Value& value = *entry.edges[input].value;
@@ -184,6 +183,7 @@ void Sweep::step_back_from_source(const TapeEntry& entry, const bool* needed) {
 
 void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gradients,
                      bool last_pass) {
+  last_pass_ = last_pass;
   for (std::size_t i = 0; i < targets.size(); ++i) {
     const Value* target = tape_.find(targets[i]);
     if (reaches(target)) add_to(totals_[target->index], Tensor(seeds[i]));

@@ -35,6 +35,7 @@ class Sweep final : Backward::Sink {
 
   void take(const Entry& entry, int input, Tensor&& gradient) override;
   const Tensor* accumulator(const Entry& entry, int input) override;
+  void done_with(const Entry& entry, int input) override;
   void add_to(Tensor& total, Tensor&& gradient) const;
   void mark_reached(Span<const Tensor> stops);
   void step_back(const TapeEntry& entry, std::size_t inputs, std::size_t outputs);
@@ -46,6 +47,7 @@ class Sweep final : Backward::Sink {
   // A persistent tape grows while it is swept, so the sweep keeps to what was there at first.
   std::uint32_t count_;
   TapeEntry* last_;
+  bool last_pass_ = false;
   RunningRules rules_;
   Scratch<std::uint8_t> flags_;
   Scratch<Tensor> totals_;  // by Value::index: gradients or tangents

@@ -156,6 +156,12 @@ Shape broadcast_shapes(const char* function, const Shape& a, const Shape& b) {
   return result;
 }
 
+bool broadcasts_to(const Shape& from, const Shape& to) {
+  if (from.size() > to.size()) return false;
+  return std::equal(from.begin(), from.end(), to.end() - from.size(),
+                    [](std::int64_t a, std::int64_t b) { return a == b || a == 1; });
+}
+
 Shape subshape(const Shape& shape, std::size_t begin, std::size_t end) {
   Shape result;
   for (std::size_t axis = begin; axis < end; ++axis) result.push_back(shape[axis]);

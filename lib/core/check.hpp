@@ -93,6 +93,9 @@ std::int64_t checked_size(const char* function, const Shape& shape);
 /// NumPy's broadcast of two shapes, or a ShapeError.
 Shape broadcast_shapes(const char* function, const Shape& a, const Shape& b);
 
+/// Whether broadcasting can make `from` into `to`.
+bool broadcasts_to(const Shape& from, const Shape& to);
+
 /// Dimensions [begin, end) of `shape`.
 Shape subshape(const Shape& shape, std::size_t begin, std::size_t end);
 

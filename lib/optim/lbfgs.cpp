@@ -104,7 +104,7 @@ class Curvature {
 Doubles bound_of(const char* name, const Tensor& bound, const Tensor& start, double fallback) {
   if (!bound.defined()) return Doubles(start.size(), fallback);
   check_same_dtype(function, start, bound, "the start and its bounds");
-  if (broadcast_shapes(function, bound.shape(), start.shape()) != start.shape()) {
+  if (!broadcasts_to(bound.shape(), start.shape())) {
     fail<ShapeError>(function, "expected ", name, " to broadcast to ", start.shape(), ", got ",
                      bound.shape());
   }

@@ -168,6 +168,24 @@ TEST_CASE("a tape saves only what rules read, and frees it as it goes back") {
   CHECK(memory_stats().live_bytes - live < 3 * bytes);
 }
 
+TEST_CASE("a temporary's memory is reused only where nothing else can see it") {
+  const Tensor x = ones({1000}, float64), row = constant({2.0});
+  GradientTape tape({true});
+  tape.watch(x);
+  tape.watch(row);
+  Tensor y = x * 3;
+  const void* memory = y.raw_data();
+  y = std::move(y) + row - x;
+  CHECK(y.raw_data() == memory);
+  CHECK(tape.gradient(y, x)[0].item<double>() == 2);
+  CHECK_VALUES(tape.gradient(y, row), {1000});
+  CHECK(tape.gradient(exp(x - 1) + 5, x)[0].item<double>() == 1);
+  CHECK(tape.gradient((x + 1) * (x + 2), x)[0].item<double>() == 5);
+  CHECK((x(Slice{0, 500}) + 1)[0].item<double>() == 2);
+  CHECK((x * 1 + ones({2, 1}, float64)).shape() == Shape{2, 1000});
+  CHECK(x[0].item<double>() == 1);
+}
+
 TEST_CASE("a tape of three million ops runs backward and is freed") {
   const Tensor x = constant(1.0);
   const std::int64_t live = memory_stats().live_bytes;

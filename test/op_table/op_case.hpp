@@ -1,8 +1,8 @@
 // The table of op cases. Every registered op has at least one row.
 //
 // For each row, and each dtype that the registry lists for its op, the tests check the values
-// against the row's reference, and that views (transposed, reversed, strided, broadcast) and thread
-// counts change nothing. In float64 and complex128 they check reverse mode, forward mode and second
+// against the row's reference, and that views (transposed, reversed, strided, broadcast) change
+// nothing. In float64 and complex128 they check reverse mode, forward mode and second
 // order against finite differences. Other dtypes must be a TypeError.
 #pragma once
 

@@ -16,7 +16,8 @@ struct AttentionOptions {
 ///
 /// `q` is [..., queries, depth], `k` [..., keys, depth] and `v` [..., keys, width]; the leading
 /// dimensions broadcast. A query that may attend to no key gives zeros. Forward mode and second
-/// derivatives hold all [..., queries, keys] weights at once.
+/// derivatives hold all [..., queries, keys] weights at once. If `q` is a transposed view that
+/// splits heads, the result has the same layout, so that merging them copies nothing.
 XTAPE_API Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
                            const AttentionOptions& options = {});
 

@@ -83,6 +83,7 @@ struct Conv2D : ConvolutionOp {
   void backward(Backward& step) const {
     const Tensor& grad = step.grad();
     if (step.needs(1)) step.give(1, to_filters(step.input_shape(1), step.input(0), grad));
+    step.done_with(0);
     if (step.needs(0)) step.give(0, to_images(step.input_shape(0), step.input(1), grad));
   }
   static Tensors call(const Call& call) {

@@ -171,11 +171,8 @@ struct BroadcastTo : Op {
   Tensor forward(const Tensor& x) const {
     checked_size(function, shape);
     const Shape& old = node(x).shape;
-    bool fits = old.size() <= shape.size();
-    for (std::size_t axis = 0; fits && axis < old.size(); ++axis) {
-      fits = old[axis] == 1 || old[axis] == shape[shape.size() - old.size() + axis];
-    }
-    if (!fits) fail<ShapeError>(function, "shape ", old, " does not broadcast to ", shape);
+    if (!broadcasts_to(old, shape))
+      fail<ShapeError>(function, "shape ", old, " does not broadcast to ", shape);
     return view(x, shape, broadcast_strides(x, shape));
   }
   static void backward(Backward& step) { step.give(0, step.grad()); }

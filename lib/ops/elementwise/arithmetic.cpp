@@ -203,24 +203,39 @@ struct Sign : UnaryOp<Sign> {
   }
 };
 
-// x = x op y in the buffer of x, if nothing can tell. Otherwise false.
+// x = x op y, in the elements of x if nothing else can see them.
 template <class D>
-bool update_in_place(const Tensor& x, const Operand& y) {
-  const Tensor* other = y.tensor();
-  if (thread_is_observed || !x.defined() || other == nullptr || !other->defined()) return false;
-  const DType dtype = x.dtype();
-  if (!contains(simd_dtypes<D>, dtype) || other->dtype() != dtype || other->shape() != x.shape() ||
-      !is_exclusive(x))
-    return false;
-  const Tensor* const inputs[] = {&x, other};
-  map_into(x, D::evaluator().mapping(dtype), inputs);
-  renew(x);
+bool update_in_place(Tensor& x, const Tensor& y) {
+  const Node &own = node(x), &other = node(y);
+  if (other.dtype != own.dtype || !broadcasts_to(other.shape, own.shape)) return false;
+  const Tensor* const inputs[] = {&x, &y};
+  if (!thread_is_observed) {
+    map_into(x, D::evaluator().mapping(own.dtype), inputs);
+    renew(x);
+    return true;
+  }
+  // The result needs a header of its own, as recorders know x by the old one.
+  if (!records_shapes_only(Erased<D>::def)) return false;
+  Tensor result = alias(x);
+  map_into(result, D::evaluator().mapping(own.dtype), inputs);
+  const D op{};
+  record(Erased<D>::def, &op, inputs, {&result, 1});
+  x = std::move(result);
   return true;
 }
 
 template <class D>
 Tensor& update(Tensor& x, const Operand& y) {
-  if (!update_in_place<D>(x, y)) x = run_binary<D>(x, y);
+  // Fewer elements are in the cache either way, and a new block is quicker than these checks.
+  constexpr std::int64_t least_reused = 256;
+  if (!x.defined() || x.size() < least_reused || !contains(simd_dtypes<D>, x.dtype()) ||
+      !is_exclusive(x)) {
+    return x = run_binary<D>(x, y);
+  }
+  const Tensor other = y.number() != nullptr ? scalar_tensor(D::function, *y.number(), x.dtype())
+                       : y.variable() != nullptr ? y.variable()->value()
+                                                 : *y.tensor();
+  if (!other.defined() || !update_in_place<D>(x, other)) x = run(D{}, x, other);
   return x;
 }
 

@@ -53,9 +53,11 @@ void give_factors(const Backward& step, MatMulOptions options) {
   Tensor grad = step.grad();
   if (b_is_vector) grad = expand_dims(grad, -1);
   if (a_is_vector) grad = expand_dims(grad, -2);
-  for (const int input : {0, 1}) {
+  // The left factor is usually the large one, and is freed before its gradient is made.
+  for (const int input : {1, 0}) {
     if (!step.needs(input)) continue;
     Tensor other = conjugated(step.input(1 - input));
+    step.done_with(1 - input);
     if (other.rank() == 1) other = expand_dims(other, 0);
     const Factor g = {grad, false}, adjoint = {other, !transposed[1 - input]};
     const Factor left = input == 0 ? g : adjoint, right = input == 0 ? adjoint : g;
