@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <type_traits>
 
 #include "xtape/registry.hpp"
 #include "xtape/tensor.hpp"
@@ -32,6 +33,21 @@ struct ValueAndTangent {
   Tensor tangent;  ///< In the value's shape.
 };
 
+namespace detail {
+
+/// Admits a list of tensors. The overloads for several inputs are templates so that a generic
+/// lambda of one tensor is never compiled for a list.
+template <class List>
+using IfTensors = std::enable_if_t<std::is_same_v<List, Tensors>, int>;
+
+XTAPE_API ValueAndGrads vjp_of_many(const ManyToOneFunction& f, const Tensors& inputs,
+                                    const Tensor& cotangent);
+XTAPE_API ValueAndTangent jvp_of_many(const ManyToOneFunction& f, const Tensors& inputs,
+                                      const Tensors& tangents);
+XTAPE_API Tensors jacobian_of_many(const ManyToOneFunction& f, const Tensors& inputs);
+
+}  // namespace detail
+
 /// The function that gives the gradient of the sum of `f`.
 XTAPE_API Function grad(Function f);
 
@@ -45,22 +61,29 @@ XTAPE_API ValueAndGrads value_and_grads(const ManyToOneFunction& f, const Tensor
 XTAPE_API ValueAndGrad vjp(const Function& f, const Tensor& x, const Tensor& cotangent);
 
 /// `f(inputs)`, and `cotangent` times its Jacobian for each input.
-XTAPE_API ValueAndGrads vjp(const ManyToOneFunction& f, const Tensors& inputs,
-                            const Tensor& cotangent);
+template <class F, class List = Tensors, detail::IfTensors<List> = 0>
+ValueAndGrads vjp(const F& f, const List& inputs, const Tensor& cotangent) {
+  return detail::vjp_of_many(f, inputs, cotangent);
+}
 
 /// `f(x)`, and its Jacobian times `tangent`, by forward mode, which saves nothing.
 XTAPE_API ValueAndTangent jvp(const Function& f, const Tensor& x, const Tensor& tangent);
 
 /// `f(inputs)`, and its derivative along a tangent for each input. An undefined tangent is zero.
-XTAPE_API ValueAndTangent jvp(const ManyToOneFunction& f, const Tensors& inputs,
-                              const Tensors& tangents);
+template <class F, class List = Tensors, detail::IfTensors<List> = 0>
+ValueAndTangent jvp(const F& f, const List& inputs, const Tensors& tangents) {
+  return detail::jvp_of_many(f, inputs, tangents);
+}
 
 /// Every partial derivative, in the shape `f(x).shape + x.shape`. It calls `f` once, and takes
 /// whichever mode needs fewer sweeps.
 XTAPE_API Tensor jacobian(const Function& f, const Tensor& x);
 
 /// The Jacobian for each input, from one call of `f`.
-XTAPE_API Tensors jacobian(const ManyToOneFunction& f, const Tensors& inputs);
+template <class F, class List = Tensors, detail::IfTensors<List> = 0>
+Tensors jacobian(const F& f, const List& inputs) {
+  return detail::jacobian_of_many(f, inputs);
+}
 
 /// The Jacobian of row i of `f(x)` by row i of `x`, where rows do not affect each other. It costs a
 /// sweep for each output of one row.

@@ -72,6 +72,10 @@ Tensors gradients(const char* function, Tape& tape, Span<const Tensor> targets,
   SmallArray<Value*, 16> values(sources.size());
   for (std::size_t i = 0; i < sources.size(); ++i) {
     values[i] = Source(function, tape, sources[i]).value;
+    // Known before the sweep, so this mistake need not use the tape up.
+    if (values[i] == nullptr && options.unconnected == Unconnected::error) {
+      throw_unconnected(function, tape, targets, sources, i);
+    }
   }
 
   Tensors results(sources.size());

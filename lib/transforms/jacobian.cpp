@@ -167,7 +167,7 @@ Tensor jacobian(const Function& f, const Tensor& x) {
   return detail::of_function("jacobian", f, {x}, false)[0];
 }
 
-Tensors jacobian(const ManyToOneFunction& f, const Tensors& inputs) {
+Tensors detail::jacobian_of_many(const ManyToOneFunction& f, const Tensors& inputs) {
   return detail::of_function("jacobian", f, inputs, false);
 }
 

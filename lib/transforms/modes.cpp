@@ -130,7 +130,8 @@ ValueAndGrad vjp(const Function& f, const Tensor& x, const Tensor& cotangent) {
   return detail::only(detail::reverse_mode("vjp", f, {x}, {cotangent}));
 }
 
-ValueAndGrads vjp(const ManyToOneFunction& f, const Tensors& inputs, const Tensor& cotangent) {
+ValueAndGrads detail::vjp_of_many(const ManyToOneFunction& f, const Tensors& inputs,
+                                  const Tensor& cotangent) {
   return detail::reverse_mode("vjp", f, inputs, {cotangent});
 }
 
@@ -139,7 +140,8 @@ ValueAndTangent jvp(const Function& f, const Tensor& x, const Tensor& tangent) {
   return detail::forward_mode("jvp", f, {x}, {tangent});
 }
 
-ValueAndTangent jvp(const ManyToOneFunction& f, const Tensors& inputs, const Tensors& tangents) {
+ValueAndTangent detail::jvp_of_many(const ManyToOneFunction& f, const Tensors& inputs,
+                                    const Tensors& tangents) {
   return detail::forward_mode("jvp", f, inputs, tangents);
 }
 

@@ -110,6 +110,8 @@ TEST_CASE("Jacobians agree in both modes, for several inputs") {
   CHECK_TENSOR(both[1], constant({1.0, 0.0, 0.0, 6.0}));
   CHECK_VALUES(jvp(step, {x, u}, {Tensor(), constant(2.0)}).tangent, {2, 0, 0, 12});
   CHECK_VALUES(vjp(step, {x, u}, ones({4}, float64)).grads[1], {7});
+  const auto generic = [](const auto& v) { return square(v); };
+  CHECK_VALUES(jacobian(generic, u) + jvp(generic, u, u).tangent + vjp(generic, u, u).grad, {42});
   CHECK(jacobian(cube, zeros({0, 3})).shape() == Shape{0, 3, 0, 3});
 }
 

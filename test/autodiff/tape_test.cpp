@@ -84,6 +84,7 @@ TEST_CASE("a tape gives one gradient until it is reset") {
   GradientTape tape;
   tape.watch(x);
   const Tensor y = x * x;
+  CHECK_ERROR(GradientError, "never watched", tape.gradient(y, constant(1.0)));
   CHECK_VALUES(tape.jacobian(y, x), {4});
   CHECK_ERROR(GradientError, "used up", tape.gradient(y, x));
   tape.reset();
