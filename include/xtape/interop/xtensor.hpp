@@ -55,7 +55,7 @@ template <class E>
 Tensor from_xtensor(E&& expression) {
   using T = std::remove_cv_t<typename std::decay_t<E>::value_type>;
   if constexpr (!detail::is_stored_as_is<T>) {
-    const xt::xarray<T, xt::layout_type::row_major> values = expression;
+    const xt::xarray<T, xt::layout_type::row_major> values = std::forward<E>(expression);
     return constant(std::vector<T>(values.begin(), values.end()), dtype_of<T>(),
                     detail::as_integers(values.shape()));
   } else {
