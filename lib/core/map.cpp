@@ -186,7 +186,7 @@ Tensor map_broadcasting(const Mapping& mapping, Span<const Tensor* const> inputs
     const Node &first = node(*inputs[0]), &second = node(*inputs[1]);
     const unsigned number = second.shape.empty() ? 1 : 0;
     const Tensor& other = *inputs[1 - number];
-    if (node(*inputs[number]).shape.empty() && node(other).contiguous &&
+    if (node(*inputs[number]).shape.empty() && node(other).contiguous && node(other).size != 0 &&
         is_brief(mapping, node(other).size)) {
       Tensor out = allocate_like(other, mapping.result);
       const void* const elements[] = {first.data, second.data};
