@@ -15,7 +15,7 @@ inline bool is_short(const Shape& shape) {
 
 /// Both are short.
 inline void copy_short(Shape& to, const Shape& from) {
-  std::memcpy(static_cast<void*>(&to), &from, sizeof(Shape));
+  std::memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof(Shape));
 }
 
 }  // namespace xtape::detail

@@ -15,7 +15,8 @@ void check_options(const char* function, const io::CsvOptions& options) {
     fail<ValueError>(function, "`decimal` must be '.' or ',', got ",
                      excerpt({&*options.decimal, 1}));
   }
-  if (options.delimiter == '"' || options.delimiter == '\n' || options.delimiter == '\r') {
+  const char delimiter = options.delimiter.value_or(',');
+  if (delimiter == '"' || delimiter == '\n' || delimiter == '\r') {
     fail<ValueError>(function, "`delimiter` cannot be a quote or a line end");
   }
   if (options.comment.find_first_of(" \t\r\n") != std::string::npos) {
