@@ -11,6 +11,9 @@ namespace {
 
 using kernels::arithmetic_kernels;
 
+// Fewer elements are in the cache either way, and a new block is quicker than checking the old.
+constexpr std::int64_t least_reused = 256;
+
 struct Add : BinaryOp<Add> {
   static constexpr auto name = "AddV2", function = "add", alias = "Add";
   static constexpr DTypeSet dtypes = numbers;
@@ -203,6 +206,32 @@ struct Sign : UnaryOp<Sign> {
   }
 };
 
+template <class D>
+__attribute__((noinline)) Tensor run_in_general(const Operand& x, const Operand& y) {
+  return run_binary<D>(x, y);
+}
+
+// The commonest ops of all, on small float tensors alike in shape that nothing records, go straight
+// to the kernel: the general path's checks would take a third of their time.
+template <class D>
+__attribute__((always_inline)) inline Tensor run_arithmetic(const Operand& x, const Operand& y) {
+  const Tensor *left = x.tensor(), *right = y.tensor();
+  if (thread_is_observed || left == nullptr || right == nullptr || !left->defined() ||
+      !right->defined()) {
+    return run_in_general<D>(x, y);
+  }
+  const Node &first = node(*left), &second = node(*right);
+  if (first.dtype != second.dtype || !contains(wide_floats, first.dtype) || !first.contiguous ||
+      !second.contiguous || first.size >= least_reused || first.shape != second.shape) {
+    return run_in_general<D>(x, y);
+  }
+  static const FloatKernels& kernels = D::simd().floats;
+  Tensor out = allocate_like(*left, first.dtype);
+  const void* const elements[] = {first.data, second.data};
+  kernel_for(kernels, first.dtype)(mutable_data(out), first.size, elements, 0);
+  return out;
+}
+
 // x = x op y, in the elements of x if nothing else can see them.
 template <class D>
 bool update_in_place(Tensor& x, const Tensor& y) {
@@ -226,11 +255,9 @@ bool update_in_place(Tensor& x, const Tensor& y) {
 
 template <class D>
 Tensor& update(Tensor& x, const Operand& y) {
-  // Fewer elements are in the cache either way, and a new block is quicker than these checks.
-  constexpr std::int64_t least_reused = 256;
   if (!x.defined() || x.size() < least_reused || !contains(simd_dtypes<D>, x.dtype()) ||
       !is_exclusive(x)) {
-    return x = run_binary<D>(x, y);
+    return x = run_arithmetic<D>(x, y);
   }
   const Tensor other = y.number() != nullptr ? scalar_tensor(D::function, *y.number(), x.dtype())
                        : y.variable() != nullptr ? y.variable()->value()
@@ -266,12 +293,12 @@ void list_arithmetic_ops(OpList& ops) {
 
 }  // namespace detail
 
-Tensor add(const Operand& x, const Operand& y) { return detail::run_binary<detail::Add>(x, y); }
+Tensor add(const Operand& x, const Operand& y) { return detail::run_arithmetic<detail::Add>(x, y); }
 Tensor subtract(const Operand& x, const Operand& y) {
-  return detail::run_binary<detail::Subtract>(x, y);
+  return detail::run_arithmetic<detail::Subtract>(x, y);
 }
 Tensor multiply(const Operand& x, const Operand& y) {
-  return detail::run_binary<detail::Multiply>(x, y);
+  return detail::run_arithmetic<detail::Multiply>(x, y);
 }
 Tensor mul_no_nan(const Operand& x, const Operand& y) {
   return detail::run_binary<detail::MulNoNan>(x, y);

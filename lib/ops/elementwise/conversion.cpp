@@ -108,14 +108,22 @@ struct Complex : Op {
   static constexpr DTypeSet dtypes = wide_floats;
 
   template <class T>
-  static std::complex<T> formula(T real, T imag) {
-    return {real, imag};
+  static void interleave(void* out, std::int64_t count, const void* const* inputs,
+                         unsigned scalars) {
+    const T *real = static_cast<const T*>(inputs[0]), *imag = static_cast<const T*>(inputs[1]);
+    const std::int64_t real_step = 1 - (scalars & 1), imag_step = 1 - (scalars >> 1);
+    for (T *to = static_cast<T*>(out), *end = to + 2 * count; to < end; to += 2) {
+      to[0] = *real;
+      to[1] = *imag;
+      real += real_step;
+      imag += imag_step;
+    }
   }
   static Tensor forward(const Tensor& real, const Tensor& imag) {
     check_same_dtype(function, real, imag, "real and imag");
     if (real.dtype() == float32)
-      return map({function, formula_kernel<Complex, float, 0, 1>, complex64, 0.5F}, real, imag);
-    return map({function, formula_kernel<Complex, double, 0, 1>, complex128, 0.5F}, real, imag);
+      return map({function, interleave<float>, complex64, 0.5F}, real, imag);
+    return map({function, interleave<double>, complex128, 0.5F}, real, imag);
   }
   static void backward(Backward& step) {
     if (step.needs(0)) step.give(0, real(step.grad()));
