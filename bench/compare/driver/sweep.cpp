@@ -19,7 +19,8 @@ constexpr double least_ratio = 1 / 1.5;
 enum Traits : unsigned {
   no_gradient = 1,
   own_values = 2,    // random, or fixed only up to signs
-  decomposition = 4  // Eigen's, and reported without a target
+  own_gradient = 4,  // libtorch gives one for the triangle that is never read
+  decomposition = 8  // Eigen's, and reported without a target
 };
 
 // Ops that take the same inputs.
@@ -106,7 +107,8 @@ std::vector<Family> linalg_families(int64_t side) {
   return {{"matrix_transpose diag_part band_part trace", {x}},
           {"diag", {{{side}}}},
           {"expm", {a}},
-          {"triangular_solve cholesky_solve", {a, b}},
+          {"triangular_solve", {a, b}},
+          {"cholesky_solve", {a, b}, own_gradient},
           {"cholesky inv det slogdet svd eigh", {a}, decomposition},
           {"solve lstsq", {a, b}, decomposition},
           {"qr", {a}, decomposition | own_values}};
@@ -124,7 +126,8 @@ std::vector<Row> sweep_rows(int64_t side, bool float64, bool backward) {
         row.name = op + " " + text_of(family.inputs[0].shape);
         row.task = {op, family.inputs, float64, /*threads=*/1, backward};
         row.target = (family.traits & decomposition) != 0 ? 0 : least_ratio;
-        row.same_values = (family.traits & own_values) == 0;
+        row.same_values =
+            (family.traits & (backward ? own_values | own_gradient : own_values)) == 0;
       }
     }
   }
