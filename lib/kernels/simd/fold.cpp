@@ -61,9 +61,6 @@ struct RoughLogarithm {
 // Along a row, lane w of a batch folds elements w, w + lanes, w + 2 * lanes, ... of the line. Down
 // columns, that lane is a row of running totals, called a way.
 
-template <class T>
-constexpr int64_t fetched_ahead = 2048 / sizeof(T);
-
 // The columns whose ways stay in the first-level cache.
 template <class T>
 constexpr int64_t panel = 4096 / sizeof(T);
@@ -182,11 +179,12 @@ __attribute__((noinline, flatten)) void fold_each_row(void* out, const Lines& li
   const T* centers = static_cast<const T*>(lines.centers);
   const Batch<T> scale(static_cast<T>(lines.scale));
   const int64_t count = lines.count, length = lines.length, stride = lines.stride;
+  // The hardware fetches neither across pages nor over the gap to the next row.
+  const int64_t ahead = stride > length ? stride : int64_t{2048 / sizeof(T)};
   for (int64_t i = 0; i < count; ++i, row += stride) {
     const Batch<T> center(centers != nullptr ? centers[i] : T{0});
     static_cast<T*>(out)[i] = fold_line<Combining, T>(0, length, [=](auto at) {
-      // The hardware does not fetch across pages, so one stream from memory stalls at each.
-      __builtin_prefetch(row + at.at + fetched_ahead<T>);
+      if ((at.at & (64 / sizeof(T) - 1)) == 0) __builtin_prefetch(row + at.at + ahead);
       return Term::of(at.read(row), center, scale);
     });
   }
