@@ -140,7 +140,7 @@ TEST_CASE("the plain layers apply their ops") {
 
   const nn::Embedding embedding(5, 3);
   CHECK_TENSOR(embedding(constant({{4, 1}}))(0, 1), embedding.variable("embeddings")[1]);
-  CHECK_ERROR(ValueError, "5", embedding(constant(5)));
+  CHECK_ERROR(ValueError, "index 5", embedding(constant(5)));
 }
 
 TEST_CASE("Dropout acts in training mode only") {

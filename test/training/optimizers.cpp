@@ -230,6 +230,7 @@ TEST_CASE("minimize leaves frozen variables alone") {
 TEST_CASE("schedules") {
   const auto rates = [](const optim::Schedule& schedule) {
     std::vector<double> values;
+    values.reserve(6);
     for (int step = 0; step < 6; ++step) values.push_back(schedule(step));
     return constant(values);
   };

@@ -217,7 +217,7 @@ XTAPE_FLATTEN bool divide(void* values, int64_t count, double divisor) {
   Batch<T> poison(T{0});  // stays 0 unless it meets inf or NaN
   for_each_batch<T>(count, [&](auto at) {
     const Batch<T> quotient = at.read(line) / Batch<T>(static_cast<T>(divisor));
-    poison += quotient - quotient;
+    poison += quotient * Batch<T>(T{0});
     at.write(line, quotient);
   });
   return xsimd::all(poison == Batch<T>(T{0}));
