@@ -27,8 +27,8 @@ Options with(Member Options::*member, const Value& value, Options options = {}) 
 TEST_CASE("one table, however it was saved") {
   const char* const with_header[] = {
       "a,b\n1.5,-2\n1234,0.25\n",
-      "\xEF\xBB\xBF"
-      "a,b\r\n1.5,-2\r\n1234,0.25",
+      ("\xEF\xBB\xBF"
+       "a,b\r\n1.5,-2\r\n1234,0.25"),
       "a,b\r1.5,-2\r1234,0.25\r",
       "a,b\r\r\n1.5,-2\r\r\n1234,0.25\r\r\n",
       "a;b\n1,5;-2\n1.234;0,25\n",
