@@ -6,6 +6,11 @@ if(CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 
+# Intel's Skylake family decodes a jump afresh each time if it touches a 32-byte boundary.
+include(CheckCXXCompilerFlag)
+set(xtape_aligned_jumps -Wa,-mbranches-within-32B-boundaries)
+check_cxx_compiler_flag(${xtape_aligned_jumps} XTAPE_CAN_ALIGN_JUMPS)
+
 # The language level and warnings of every target in the project.
 function(xtape_target_defaults target)
   target_compile_features(${target} PUBLIC cxx_std_17)
@@ -45,6 +50,9 @@ function(xtape_add_objects target)
   # GCC clears small structs with `rep stos`, whose start-up costs more than a whole small op.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_compile_options(${target} PRIVATE -mstringop-strategy=libcall)
+  endif()
+  if(XTAPE_CAN_ALIGN_JUMPS)
+    target_compile_options(${target} PRIVATE ${xtape_aligned_jumps})
   endif()
   target_sources(xtape PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()

@@ -21,6 +21,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(APPEND instruction_sets avx512)
     list(APPEND xtape_isa_definitions XTAPE_HAS_AVX512)
     set(avx512_flags ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      # GCC 12 warns of its own AVX-512 header, and interleaves independent batches only if asked.
+      list(APPEND avx512_flags -Wno-init-self -fschedule-insns -fsched-pressure)
+    endif()
   endif()
 endif()
 
@@ -30,9 +34,14 @@ if(XTAPE_SANITIZERS)
   set(kernel_optimization -O1)
 endif()
 
-file(GLOB simd_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
+file(GLOB baseline_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
+set(avx2_sources ${baseline_sources})
+# Memory bounds the other kernels, and wider registers do not speed them up.
+set(avx512_sources activations attention exponential gemm layer_norm softmax special trigonometric)
+list(TRANSFORM avx512_sources REPLACE ".+" "kernels/simd/\\0.cpp")
+
 foreach(isa IN LISTS instruction_sets)
-  xtape_add_objects(xtape_${isa} ${simd_sources})
+  xtape_add_objects(xtape_${isa} ${${isa}_sources})
   target_compile_definitions(xtape_${isa} PRIVATE XTAPE_ISA=${isa})
   target_compile_options(xtape_${isa} PRIVATE ${kernel_optimization} ${${isa}_flags})
   target_link_libraries(xtape_${isa} PRIVATE xsimd)

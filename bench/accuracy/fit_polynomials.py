@@ -36,8 +36,8 @@ class Fit:
     target: Callable[[Real], Real]
     weight: Callable[[Real], Real]
     low: float
-    high: tuple[float, float]
-    terms: tuple[int, int]
+    high: tuple[float, ...]  # for float, then for double if it has a polynomial too
+    terms: tuple[int, ...]
 
 
 def solve_rounded(matrix: list[list[Real]], bits: int) -> list[Real]:
@@ -131,6 +131,15 @@ FITS = [
         (0.347, 0.347),
         (5, 10),
     ),
+    Fit(
+        "log",
+        "log(1 + f) = f + f^2 P(f), for a float f in [-1/4, 1/2]",
+        lambda f: (mp.log1p(f) - f) / f**2,
+        lambda f: f**2 / abs(mp.log1p(f)),
+        -0.25,
+        (0.5,),
+        (9,),
+    ),
     odd_fit("atanh", mp.atanh, 0.1716, (3, 7)),
     Fit(
         "atanh_precise",
@@ -186,7 +195,7 @@ FITS = [
 
 
 def main() -> None:
-    """Fits every polynomial in both precisions."""
+    """Fits every polynomial in each of its precisions."""
     print(HEAD)
     for fit in FITS:
         lists = []
@@ -196,6 +205,9 @@ def main() -> None:
             form = "{:.8e}F" if bits == 24 else "{:.16e}"
             lists.append("{" + ", ".join(form.format(float(c)) for c in found) + "}")
         print(f"/// {fit.meaning}.")
+        if len(lists) == 1:
+            print(f"inline constexpr float {fit.name}[] = {lists[0]};\n")
+            continue
         print(f"inline constexpr Polynomial<{fit.terms[0]}, {fit.terms[1]}> {fit.name} = ")
         print("{" + ", ".join(lists) + "};\n")
     print("}  // namespace xtape::kernels::coefficients")

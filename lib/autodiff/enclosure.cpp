@@ -97,21 +97,14 @@ int Enclosure::depth() const {
   return total;
 }
 
-std::vector<const Tensor*> addresses_of(const Tensors& tensors) {
-  std::vector<const Tensor*> addresses;
-  addresses.reserve(tensors.size());
-  for (const Tensor& x : tensors) addresses.push_back(&x);
-  return addresses;
-}
-
 Tensors run_users_op(const OpDef& def, const void* state, const MultiFunction& body,
                      const Tensors& inputs, const SharedRule& rule) {
   Tensors outputs = Sealed(def.name).run(def.name, body, inputs);
   if (!thread_is_observed) return outputs;
   if (rule) {
-    record_with_rule(def, state, addresses_of(inputs), outputs, rule);
+    record_with_rule(def, state, Addresses(inputs), outputs, rule);
   } else {
-    record(def, state, addresses_of(inputs), outputs);
+    record(def, state, Addresses(inputs), outputs);
   }
   return outputs;
 }

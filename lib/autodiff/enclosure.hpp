@@ -36,7 +36,4 @@ class Enclosure : public Recorder {
 Tensors run_users_op(const OpDef& def, const void* state, const MultiFunction& body,
                      const Tensors& inputs, const SharedRule& rule);
 
-/// The addresses of the tensors, as `record` takes them.
-std::vector<const Tensor*> addresses_of(const Tensors& tensors);
-
 }  // namespace xtape::detail

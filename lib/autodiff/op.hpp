@@ -50,6 +50,12 @@ struct Op {
   static constexpr std::uint32_t saved = saves::nothing;
 };
 
+/// The base of an op that only gradient rules run, and that the registry does not list.
+struct Unlisted : Op {
+  static constexpr auto function = "gradient";
+  static Tensors call(const Call& call) { fail<ValueError>(call.op(), "it cannot be run by name"); }
+};
+
 template <class Definition>
 struct Erased;
 
@@ -175,10 +181,7 @@ auto run(const D& op, const Tensors& list) {
     fail<ValueError>(D::function, "expected at least ", D::typed_input + 1, " tensor, got ",
                      list.size());
   }
-  std::vector<const Tensor*> inputs;
-  inputs.reserve(list.size());
-  for (const Tensor& input : list) inputs.push_back(&input);
-  return op_traits::check_and_run(op, inputs, list);
+  return op_traits::check_and_run(op, Addresses(list), list);
 }
 
 /// The OpDef of an op's struct.

@@ -7,15 +7,6 @@
 #include "core/storage.hpp"
 
 namespace xtape::detail {
-namespace {
-
-DType wider(DType a, DType b) {
-  const auto [low, high] = std::minmax(a, b);
-  if (low == int8 && high == uint8) return int16;
-  return low == float64 && high == complex64 ? complex128 : high;
-}
-
-}  // namespace
 
 void resolve_operands(const char* function, Span<const Operand* const> operands, Tensor* out) {
   const Tensor* first = nullptr;

@@ -152,7 +152,7 @@ Tensors run_first(const std::shared_ptr<const MultiFunction>& f, const Tensors& 
     inputs.push_back(present_read(variables[i], Tensor(first->log.reads[first->tracked_reads[i]])));
   }
   const State state = first;
-  record(def, &state, addresses_of(inputs), outputs);
+  record(def, &state, Addresses(inputs), outputs);
   return outputs;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/small_array.hpp"
 #include "core/span.hpp"
 #include "core/storage.hpp"
 #include "xtape/registry.hpp"
@@ -17,6 +18,19 @@ class Recorded;
 
 using Inputs = Span<const Tensor* const>;
 using SharedRule = std::shared_ptr<const GradientFunction>;
+
+/// A list of tensors as `Inputs`.
+class Addresses {
+ public:
+  explicit Addresses(const Tensors& tensors) : size_(tensors.size()), addresses_(size_) {
+    for (std::size_t i = 0; i < size_; ++i) addresses_[i] = &tensors[i];
+  }
+  operator Inputs() { return {addresses_.data(), size_}; }
+
+ private:
+  std::size_t size_;
+  SmallArray<const Tensor*, 8> addresses_;
+};
 
 /// How an op is differentiated. Reverse mode runs `backward`; forward mode goes by this.
 enum class Calculus : std::uint8_t {

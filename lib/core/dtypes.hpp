@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <tuple>
 
+#include "kernels/dispatch.hpp"
 #include "kernels/half.hpp"
 #include "xtape/dtype.hpp"
 
@@ -46,6 +47,23 @@ constexpr bool is_differentiable(DType dtype) { return contains(inexact, dtype);
 /// The dtype of a complex number's parts; any other dtype itself.
 constexpr DType real_dtype(DType dtype) {
   return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype;
+}
+
+/// The dtype that arithmetic on `dtype` is done in: float32 for a half.
+constexpr DType working_dtype(DType dtype) { return is_half(dtype) ? float32 : dtype; }
+
+/// The dtype of a list that has numbers of both.
+constexpr DType wider(DType a, DType b) {
+  const DTypeSet both = set_of({a, b});
+  if (both == set_of({int8, uint8})) return int16;
+  if (both == set_of({float64, complex64})) return complex128;
+  return a < b ? b : a;
+}
+
+/// `dtype` is float32 or float64.
+template <class Kernel>
+const Kernel& kernel_for(const kernels::ByDType<Kernel>& kernels, DType dtype) {
+  return dtype == float32 ? kernels.float32 : kernels.float64;
 }
 
 /// The C++ type that stores an element. A bool is a byte that is 0 or 1.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/arithmetic.hpp"
 #include "core/check.hpp"
 #include "core/parallel.hpp"
 #include "kernels/copy.hpp"
@@ -11,7 +12,7 @@ namespace xtape::detail {
 namespace {
 
 std::int64_t pieces(std::int64_t length, std::int64_t piece) {
-  return length <= piece ? 1 : (length + piece - 1) / piece;
+  return length <= piece ? 1 : divide_up(length, piece);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.hpp"
 #include "core/check.hpp"
 #include "core/loop.hpp"
 
@@ -42,7 +43,7 @@ bool map_flat(const Tensor& out, const Mapping& mapping, Span<const Tensor* cons
     return true;
   }
   constexpr std::int64_t block = 256;  // so that threads share no cache line
-  parallel_for((size + block - 1) / block, mapping.nanoseconds_each * block,
+  parallel_for(divide_up(size, block), mapping.nanoseconds_each * block,
                [&](std::int64_t begin, std::int64_t end) {
                  const void* from[most_map_inputs];
                  for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -182,18 +183,6 @@ void map_into(const Tensor& out, const Mapping& mapping, Span<const Tensor* cons
 }
 
 Tensor map_broadcasting(const Mapping& mapping, Span<const Tensor* const> inputs) {
-  if (inputs.size() == 2) {  // a small tensor beside a number, as in most formulas
-    const Node &first = node(*inputs[0]), &second = node(*inputs[1]);
-    const unsigned number = second.shape.empty() ? 1 : 0;
-    const Tensor& other = *inputs[1 - number];
-    if (node(*inputs[number]).shape.empty() && node(other).contiguous && node(other).size != 0 &&
-        is_brief(mapping, node(other).size)) {
-      Tensor out = allocate_like(other, mapping.result);
-      const void* const elements[] = {first.data, second.data};
-      mapping.kernel(mutable_data(out), node(other).size, elements, 1U << number);
-      return out;
-    }
-  }
   Tensor out = allocate_broadcast(mapping, inputs);
   map_into(out, mapping, inputs);
   return out;

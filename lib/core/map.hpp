@@ -1,6 +1,7 @@
 // Runs an elementwise kernel over tensors of any layout, with broadcasting and threads.
 #pragma once
 
+#include "core/new_node.hpp"
 #include "core/parallel.hpp"
 #include "core/storage.hpp"
 #include "kernels/dispatch.hpp"
@@ -23,16 +24,39 @@ void map_into(const Tensor& out, const Mapping& mapping, Span<const Tensor* cons
 /// Broadcasts the inputs against each other, and maps them to a new tensor.
 Tensor map_broadcasting(const Mapping& mapping, Span<const Tensor* const> inputs);
 
-/// The same. The commonest case, small contiguous inputs of one shape, is inline.
+/// Up to this size the overhead of an op is most of its time. No op is worth a second thread, and a
+/// new block is quicker than checking whether an old one may be written.
+inline constexpr std::int64_t most_small_size = 255;
+
+inline bool is_small_run(const Node& x) { return x.contiguous && x.size <= most_small_size; }
+
+/// Whether y is contiguous with the shape of x, or is a scalar to repeat along it.
+inline bool follows(const Node& y, const Node& x) {
+  const std::size_t rank = y.shape.size();
+  if (rank == 0) return true;
+  return y.contiguous && y.size == x.size && rank == x.shape.size() &&
+         (rank == 1 || y.shape == x.shape);
+}
+
+/// Maps inputs that each `follows` the small run `lead`, with no plan and no call but the kernel's.
+template <class... Inputs>
+__attribute__((always_inline)) inline Tensor map_small(kernels::MapKernel kernel, DType result,
+                                                       const Node& lead, const Inputs&... inputs) {
+  const std::int64_t size = lead.size;
+  const void* const elements[] = {node(inputs).data...};
+  unsigned scalars = 0, position = 0;
+  ((scalars |= unsigned{node(inputs).size != size} << position++), ...);
+  Tensor out = TensorAccess::adopt(new_node(result, lead.shape, size, size * dtype_size(result)));
+  kernel(mutable_data(out), size, elements, scalars);
+  return out;
+}
+
+/// `map_broadcasting`, or `map_small` where that will do.
 template <class... Rest>
 Tensor map(const Mapping& mapping, const Tensor& first, const Rest&... rest) {
   const Node& lead = node(first);
-  if (lead.contiguous && ((node(rest).contiguous && node(rest).shape == lead.shape) && ...) &&
-      static_cast<float>(lead.size) * mapping.nanoseconds_each < least_parallel_nanoseconds) {
-    Tensor out = allocate_like(first, mapping.result);
-    const void* const inputs[] = {lead.data, node(rest).data...};
-    mapping.kernel(mutable_data(out), lead.size, inputs, 0);
-    return out;
+  if (is_small_run(lead) && (follows(node(rest), lead) && ...)) {
+    return map_small(mapping.kernel, mapping.result, lead, first, rest...);
   }
   const Tensor* const inputs[] = {&first, &rest...};
   return map_broadcasting(mapping, inputs);

@@ -5,9 +5,8 @@
 #include <new>
 
 #include "core/check.hpp"
-#include "core/short_shape.hpp"
+#include "core/new_node.hpp"
 #include "core/tangent_link.hpp"
-#include "core/thread_cache.hpp"
 
 namespace xtape {
 namespace detail {
@@ -19,47 +18,7 @@ static_assert(sizeof(Node) <= block_header_bytes && sizeof(TangentLink) <= block
 // function that releases borrowed elements.
 using Releaser = std::function<void()>;
 
-void* payload_of(Node* node) { return reinterpret_cast<char*>(node) + block_header_bytes; }
-
 bool owns_elements(Node* node) { return node->base == nullptr && node->data == payload_of(node); }
-
-__attribute__((always_inline)) inline Node* construct(void* block, std::uint64_t id, DType dtype,
-                                                      std::int64_t size) {
-  auto* node = new (block) Node;
-  node->references.store(1, std::memory_order_relaxed);
-  node->dtype = dtype;
-  node->contiguous = true;
-  node->size = size;
-  node->data = payload_of(node);
-  node->id = id;
-  node->base = nullptr;
-  node->tape = 0;
-  node->tangents = nullptr;
-  node->strides = nullptr;
-  return node;
-}
-
-__attribute__((noinline)) Node* new_node_in_general(DType dtype, const Shape& shape,
-                                                    std::int64_t size, std::size_t payload) {
-  Shape copy = shape;
-  ThreadCache& cache = ThreadCache::mine();
-  Node* node = construct(cache.acquire(payload), cache.next_id(), dtype, size);
-  node->shape = std::move(copy);
-  return node;
-}
-
-__attribute__((always_inline)) inline Node* new_node(DType dtype, const Shape& shape,
-                                                     std::int64_t size, std::size_t payload) {
-  ThreadCache* cache = PerThread<ThreadCache>::existing();
-  if (cache != nullptr && is_short(shape) && cache->has_id()) {
-    if (void* block = cache->try_acquire(payload)) {
-      Node* node = construct(block, cache->take_id(), dtype, size);
-      copy_short(node->shape, shape);
-      return node;
-    }
-  }
-  return new_node_in_general(dtype, shape, size, payload);
-}
 
 __attribute__((noinline)) void delete_node_in_general(Node* node, std::size_t payload) {
   node->~Node();
@@ -108,6 +67,14 @@ __attribute__((noinline)) void destroy_in_general(Node* node) {
 }
 
 }  // namespace
+
+Node* new_node_in_general(DType dtype, const Shape& shape, std::int64_t size, std::size_t payload) {
+  Shape copy = shape;
+  ThreadCache& cache = ThreadCache::mine();
+  Node* node = construct_node(cache.acquire(payload), cache.next_id(), dtype, size);
+  node->shape = std::move(copy);
+  return node;
+}
 
 void release(TensorHeader* header) noexcept {
   // The last handle needs no atomic update: no one else can copy it.

@@ -1,44 +1,34 @@
 #include "display/markup.hpp"
 
-#include <algorithm>
-#include <cstdint>
-
+#include "core/names.hpp"
 #include "xtape/display.hpp"
 
 namespace xtape {
 namespace detail {
 namespace {
 
-// The bytes of the character that `text` opens with, or 0 if XML does not allow it.
-std::size_t character_length(std::string_view text) {
+// How many bytes the first character of `text` has, if XML does not allow it or it is U+FFFD.
+std::size_t unfit_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= ' ' || lead == '\t' || lead == '\n' ? 1 : 0;
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC0 || lead > 0xF4 || length > text.size()) return 0;
-  std::uint32_t code = lead & (0x7F >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  constexpr std::uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool reserved = (code >= 0xD800 && code < 0xE000) || code == 0xFFFE || code == 0xFFFF;
-  return code < least[length] || code > 0x10FFFF || reserved ? 0 : length;
+  if (lead < ' ') return lead == '\t' || lead == '\n' ? 0 : 1;
+  const std::string_view first = text.substr(0, 3);
+  return first == "\uFFFD" || first == "\uFFFE" || first == "\uFFFF" ? 3 : 0;
 }
 
 }  // namespace
 
-std::string escaped_markup(std::string_view text) {
+std::string escaped_markup(std::string_view bytes) {
+  const std::string text = as_utf8(bytes);
   std::string result;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (const std::size_t length = unfit_length(std::string_view(text).substr(at))) {
       result += "&#65533;";
-    } else if (std::string_view("&<>\"'").find(text[0]) != std::string_view::npos) {
-      result += "&#" + std::to_string(text[0]) + ";";
+      at += length - 1;
+    } else if (std::string_view("&<>\"'").find(text[at]) != std::string_view::npos) {
+      result += "&#" + std::to_string(text[at]) + ";";
     } else {
-      result += text.substr(0, length);
+      result += text[at];
     }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "autodiff/op.hpp"
+#include "ops/casts.hpp"
 #include "ops/families.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
@@ -86,8 +87,6 @@ struct FusedBatchNormV3 : WithAttrs<FusedBatchNormV3, 5> {
     const Call call(name, inputs, attrs);
     const int axis = channel_axis(call, inputs[0]);
     // Beside float16 images, a graph keeps the other four in float32.
-    const DType wide = is_half(inputs[0].dtype()) ? float32 : inputs[0].dtype();
-    const auto widened = [&](const Tensor& t) { return is_half(t.dtype()) ? cast(t, wide) : t; };
     const Tensor x = widened(inputs[0]);
     const auto spread = [&](const Tensor& vector) { return along(name, widened(vector), x, axis); };
 

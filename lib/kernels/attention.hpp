@@ -41,11 +41,7 @@ struct AttentionLoops {
                    std::int64_t columns);
 };
 
-struct AttentionKernels {
-  AttentionLoops<float> floats;
-  AttentionLoops<double> doubles;
-};
-
-XTAPE_KERNEL_TABLE(AttentionKernels, attention_kernels)
+using AttentionKernels = ByType<AttentionLoops>;
+XTAPE_WIDE_KERNEL_TABLE(AttentionKernels, attention_kernels)
 
 }  // namespace xtape::kernels

@@ -4,12 +4,9 @@
 #include <cstdint>
 
 #include "kernels/dispatch.hpp"
+#include "kernels/matrix.hpp"
 
 namespace xtape::kernels {
-
-/// to[row * to_stride + column] = from[column * from_stride + row], with strides in elements.
-using TransposeKernel = void (*)(void* to, std::int64_t to_stride, const void* from,
-                                 std::int64_t from_stride, std::int64_t rows, std::int64_t columns);
 
 /// Copies `rows` by `columns` elements between any two layouts, with strides in elements.
 using PlaneKernel = void (*)(void* to, std::int64_t to_row, std::int64_t to_column,
@@ -18,9 +15,16 @@ using PlaneKernel = void (*)(void* to, std::int64_t to_row, std::int64_t to_colu
 
 struct CopyKernels {
   PlaneKernel plane[5];  // for elements of 1, 2, 4, 8 and 16 bytes
-  TransposeKernel transpose_4_bytes, transpose_8_bytes;
 };
 
 XTAPE_KERNEL_TABLE(CopyKernels, copy_kernels)
+
+/// Copies a matrix into contiguous rows that are `stride` apart.
+template <class T>
+void copy_matrix(T* to, std::int64_t stride, Matrix<T> from, std::int64_t rows,
+                 std::int64_t columns) {
+  copy_kernels().plane[__builtin_ctz(sizeof(T))](to, stride, 1, from.data, from.row_stride,
+                                                 from.column_stride, rows, columns);
+}
 
 }  // namespace xtape::kernels

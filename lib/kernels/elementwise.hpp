@@ -2,13 +2,12 @@
 // incoming gradient, and gives 0 where that is 0.
 #pragma once
 
+#include "kernels/by_length.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace xtape::kernels {
 
-struct FloatKernels {
-  MapKernel float32, float64;
-};
+using FloatKernels = ByDType<MapKernel>;
 
 struct NumberKernels {
   FloatKernels floats;
@@ -53,14 +52,15 @@ struct ActivationKernels {
   FloatKernels relu, relu6, elu, silu, softplus, gelu, tanh_gelu;
   FloatKernels relu_gradient, relu6_gradient, elu_gradient, silu_gradient, softplus_gradient;
   FloatKernels gelu_gradient, tanh_gelu_gradient;
-  FloatKernels leaky_relu, leaky_relu_gradient;  // alpha is their last input
+  FloatKernels leaky_relu, leaky_relu_gradient;      // alpha is their last input
+  FloatKernels sigmoid_loss, sigmoid_loss_gradient;  // of labels and logits
 };
 
 XTAPE_KERNEL_TABLE(ArithmeticKernels, arithmetic_kernels)
 XTAPE_KERNEL_TABLE(LogicKernels, logic_kernels)
-XTAPE_KERNEL_TABLE(ExponentialKernels, exponential_kernels)
-XTAPE_KERNEL_TABLE(TrigonometricKernels, trigonometric_kernels)
-XTAPE_KERNEL_TABLE(SpecialKernels, special_kernels)
-XTAPE_KERNEL_TABLE(ActivationKernels, activation_kernels)
+XTAPE_WIDE_MAP_TABLE(ExponentialKernels, exponential_kernels)
+XTAPE_WIDE_MAP_TABLE(TrigonometricKernels, trigonometric_kernels)
+XTAPE_WIDE_MAP_TABLE(SpecialKernels, special_kernels)
+XTAPE_WIDE_MAP_TABLE(ActivationKernels, activation_kernels)
 
 }  // namespace xtape::kernels

@@ -30,11 +30,7 @@ struct FactorKernelsOf {
                        std::int32_t* pivots);
 };
 
-struct FactorKernels {
-  FactorKernelsOf<float> for_float;
-  FactorKernelsOf<double> for_double;
-};
-
+using FactorKernels = ByType<FactorKernelsOf>;
 XTAPE_KERNEL_TABLE(FactorKernels, factor_kernels)
 
 }  // namespace xtape::kernels

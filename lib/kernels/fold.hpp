@@ -43,8 +43,19 @@ struct FoldKernels {
   void (*columns)(void* out, const Lines& lines);
 };
 
-/// Divides in place, and tells whether all the quotients are finite.
-using DivideKernel = bool (*)(void* values, std::int64_t count, double divisor);
+struct FloatFolds {
+  FoldKernels of_kind[fold_kinds];
+  /// Divides in place, and tells whether all the quotients are finite.
+  bool (*divide)(void* values, std::int64_t count, double divisor);
+};
+
+/// These combine elements in the order of their indices.
+struct OrderedFolds {
+  FoldKernels boolean[4], int32[4], int64[4];  // up to Fold::min
+  FoldKernels complex_product;                 // of complex128
+  /// The product of pairs of doubles (m, e), which stand for m * 2^e and so cannot overflow.
+  FoldKernels unbounded_product;
+};
 
 /// Finds in each line the first element that is NaN or equals the line's center. There is one.
 struct FindKernels {
@@ -52,16 +63,13 @@ struct FindKernels {
   void (*columns)(std::int64_t* positions, const Lines& lines);
 };
 
-struct FoldTable {
-  FoldKernels float32[fold_kinds], float64[fold_kinds];
-  FoldKernels boolean[4], int32[4], int64[4];  // up to Fold::min
-  FoldKernels complex_product;                 // of complex128
-  /// The product of pairs of doubles (m, e), which stand for m * 2^e and so cannot overflow.
-  FoldKernels unbounded_product;
-  DivideKernel divide_float32, divide_float64;
-  FindKernels find_float32, find_float64, find_int32, find_int64;
+struct FindTable {
+  ByDType<FindKernels> floats;
+  FindKernels int32, int64;
 };
 
-XTAPE_KERNEL_TABLE(FoldTable, fold_table)
+XTAPE_KERNEL_TABLE(ByDType<FloatFolds>, float_folds)
+XTAPE_KERNEL_TABLE(OrderedFolds, ordered_folds)
+XTAPE_KERNEL_TABLE(FindTable, find_table)
 
 }  // namespace xtape::kernels

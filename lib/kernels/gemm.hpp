@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "kernels/dispatch.hpp"
 #include "kernels/matrix.hpp"
@@ -15,6 +14,9 @@ namespace xtape::kernels {
 
 /// The rows of a whole tile.
 inline constexpr std::int64_t tile_rows = 6;
+
+/// What is read again and again should fit this, which the first cache holds with room to spare.
+inline constexpr std::int64_t near_bytes = 32 << 10;
 
 /// B, cut into panels as wide as a tile. Element (p, j) is at
 /// `data[j / width * panel_stride + p * row_stride + j % width]`. So a row-major matrix is one as
@@ -56,16 +58,15 @@ struct Offsets {
 
 template <class T>
 struct TileKernels {
-  std::int64_t width;  // of a tile, and so of a panel
+  std::int64_t lanes;  // of a vector
+  std::int64_t width;  // of a whole tile, and so of a panel
   void (*multiply)(const Block<T>& block);
   void (*multiply_indexed)(const Block<T>& block, const Offsets& offsets);
-  /// Column j of C takes, in place of A(i, p), the element j places after it.
+  /// Column j of C takes, in place of A(i, p), the element j places after it. Loads bound it, so
+  /// only the narrow table has it.
   void (*multiply_channels)(const Block<T>& block, const Offsets& offsets);
-  /// Copies a k by n matrix into panels that lie one after another, each k by `width`.
-  Panels<T> (*pack)(T* to, Matrix<T> from, std::int64_t k, std::int64_t n);
-  /// Copies a matrix into contiguous rows.
-  void (*copy)(T* to, std::int64_t to_stride, Matrix<T> from, std::int64_t rows,
-               std::int64_t columns);
+  /// Copies k contiguous rows into `count` whole panels that lie one after another.
+  void (*pack)(T* to, const T* rows, std::int64_t stride, std::int64_t k, std::int64_t count);
 };
 
 /// C = A B with a few columns. Rows of A and columns of B are contiguous.
@@ -91,29 +92,14 @@ template <class T>
 using IntegerKernel = void (*)(T* y, const T* x, std::int64_t x_stride, Matrix<T> b, std::int64_t k,
                                std::int64_t n);
 
-struct GemmKernels {
-  TileKernels<float> floats;
-  TileKernels<double> doubles;
-};
+using GemmKernels = ByType<TileKernels>;
 
-struct GemvKernels {
-  VectorKernels<float> floats;
-  VectorKernels<double> doubles;
+struct GemvKernels : ByType<VectorKernels> {
   IntegerKernel<std::uint32_t> combine_4_byte_rows;
   IntegerKernel<std::uint64_t> combine_8_byte_rows;
 };
 
-XTAPE_KERNEL_TABLE(GemmKernels, gemm_kernels)
+XTAPE_WIDE_KERNEL_TABLE(GemmKernels, gemm_kernels)
 XTAPE_KERNEL_TABLE(GemvKernels, gemv_kernels)
-
-/// The half of a table that is for float or for double.
-template <class T, class Table>
-const auto& kernels_for(const Table& table) {
-  if constexpr (std::is_same_v<T, float>) {
-    return table.floats;
-  } else {
-    return table.doubles;
-  }
-}
 
 }  // namespace xtape::kernels

@@ -20,10 +20,7 @@ struct LayerNormKernels {
   void (*backward)(void* out, void* sums, const NormRows& rows, const void* grad);
 };
 
-struct LayerNormTable {
-  LayerNormKernels float32, float64;
-};
-
-XTAPE_KERNEL_TABLE(LayerNormTable, layer_norm_table)
+using LayerNormTable = ByDType<LayerNormKernels>;
+XTAPE_WIDE_KERNEL_TABLE(LayerNormTable, layer_norm_table)
 
 }  // namespace xtape::kernels

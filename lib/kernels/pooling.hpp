@@ -37,10 +37,7 @@ struct PoolKernels {
   PoolKernel spread_to_winners, spread_evenly;
 };
 
-struct PoolTable {
-  PoolKernels float32, float64;
-};
-
+using PoolTable = ByDType<PoolKernels>;
 XTAPE_KERNEL_TABLE(PoolTable, pool_table)
 
 }  // namespace xtape::kernels

@@ -26,9 +26,8 @@ using DropoutKernel = void (*)(void* out, const void* x, std::int64_t count, Ran
 
 struct RandomKernels {
   RandomKernel bits_64;
-  // Each for float32, then float64.
-  RandomKernel uniform[2], normal[2];
-  DropoutKernel dropout[2];
+  ByDType<RandomKernel> uniform, normal;
+  ByDType<DropoutKernel> dropout;
 };
 
 XTAPE_KERNEL_TABLE(RandomKernels, random_kernels)

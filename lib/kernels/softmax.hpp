@@ -26,14 +26,9 @@ struct SoftmaxKernels {
   RowKernel dense_loss, dense_loss_gradient;
   /// The same, with one int64 label a row, which is in range.
   RowKernel sparse_loss, sparse_loss_gradient;
-  /// Of labels and logits; the gradient's third input is that of the loss.
-  MapKernel sigmoid_loss, sigmoid_loss_gradient;
 };
 
-struct SoftmaxTable {
-  SoftmaxKernels float32, float64;
-};
-
-XTAPE_KERNEL_TABLE(SoftmaxTable, softmax_table)
+using SoftmaxTable = ByDType<SoftmaxKernels>;
+XTAPE_WIDE_KERNEL_TABLE(SoftmaxTable, softmax_table)
 
 }  // namespace xtape::kernels

@@ -33,9 +33,7 @@ struct UpdateArrays {
 using UpdateKernel = void (*)(const UpdateArrays& arrays, std::int64_t count,
                               const UpdateFactors& factors);
 
-struct UpdateKernelPair {
-  UpdateKernel for_float, for_double;
-};
+using UpdateKernelPair = ByDType<UpdateKernel>;
 
 struct UpdateKernels {
   UpdateKernelPair sgd, adam, rmsprop;

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/arithmetic.hpp"
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
-#include "kernels/copy.hpp"
 #include "kernels/factor.hpp"
 #include "ops/product/gemm.hpp"
 
@@ -17,17 +17,8 @@ using std::int64_t;
 
 constexpr int64_t panel_width = 16;
 
-template <class T>
-const kernels::FactorKernelsOf<T>& kernels_for() {
-  if constexpr (std::is_same_v<T, float>) {
-    return kernels::factor_kernels().for_float;
-  } else {
-    return kernels::factor_kernels().for_double;
-  }
-}
-
 // About half of n, in whole panels.
-int64_t first_half(int64_t n) { return (n / 2 + panel_width - 1) / panel_width * panel_width; }
+int64_t first_half(int64_t n) { return round_up(n / 2, panel_width); }
 
 template <class T>
 void solve_small_triangle(Triangle<T> a, int64_t n, T* b, int64_t stride, int64_t columns) {
@@ -38,10 +29,11 @@ void solve_small_triangle(Triangle<T> a, int64_t n, T* b, int64_t stride, int64_
     stride = -stride;
   }
   constexpr int64_t strip = 128;
-  parallel_for((columns + strip - 1) / strip, 0.03 * static_cast<double>(n * n * strip),
+  parallel_for(divide_up(columns, strip), 0.03 * static_cast<double>(n * n * strip),
                [&](int64_t begin, int64_t end) {
-                 kernels_for<T>().substitute(lower, n, a.unit, b + begin * strip, stride,
-                                             std::min(end * strip, columns) - begin * strip);
+                 kernels::factor_kernels().of<T>().substitute(
+                     lower, n, a.unit, b + begin * strip, stride,
+                     std::min(end * strip, columns) - begin * strip);
                });
 }
 
@@ -142,7 +134,8 @@ class BlockedLu {
     for (int64_t j = 0; j < width; ++j) {
       std::fill_n(panel + j * panel_stride_ + height, kernels::panel_padding, T{0});
     }
-    kernels_for<T>().factor_panel(panel, panel_stride_, height, width, pivots_ + first);
+    kernels::factor_kernels().of<T>().factor_panel(panel, panel_stride_, height, width,
+                                                   pivots_ + first);
     for (int64_t j = first; j < first + width; ++j) {
       pivots_[j] += static_cast<std::int32_t>(first);
       if (pivots_[j] != j) swap_rows(at(j, 0), at(pivots_[j], 0), n_);
@@ -160,25 +153,8 @@ class BlockedLu {
 }  // namespace
 
 template <class T>
-void copy_matrix(T* to, int64_t stride, Matrix<T> from, int64_t rows, int64_t columns) {
-  if (from.column_stride == 1 && columns == stride && from.row_stride == stride) {
-    std::copy_n(from.data, rows * columns, to);
-  } else if (from.column_stride == 1 && columns >= 16) {
-    for (int64_t i = 0; i < rows; ++i) std::copy_n(from.from(i, 0).data, columns, to + i * stride);
-  } else if (from.row_stride == 1 && std::min(rows, columns) >= 8) {
-    const kernels::CopyKernels& table = kernels::copy_kernels();
-    (sizeof(T) == 4 ? table.transpose_4_bytes : table.transpose_8_bytes)(
-        to, stride, from.data, from.column_stride, rows, columns);
-  } else {
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < columns; ++j) to[i * stride + j] = *from.from(i, j).data;
-    }
-  }
-}
-
-template <class T>
 T largest_magnitude(const T* a, int64_t stride, int64_t rows, int64_t columns) {
-  const auto kernel = kernels_for<T>().largest_magnitude;
+  const auto kernel = kernels::factor_kernels().of<T>().largest_magnitude;
   if (stride == columns) return kernel(a, rows * columns);
   T largest = 0;
   for (int64_t i = 0; i < rows; ++i) {
@@ -222,7 +198,6 @@ void factor_lu(T* a, int64_t stride, int64_t n, std::int32_t* pivots) {
 }
 
 #define XTAPE_INSTANTIATE(T)                                                \
-  template void copy_matrix(T*, int64_t, Matrix<T>, int64_t, int64_t);      \
   template T largest_magnitude(const T*, int64_t, int64_t, int64_t);        \
   template void solve_triangle(Triangle<T>, int64_t, T*, int64_t, int64_t); \
   template int64_t factor_cholesky(T*, int64_t, int64_t);                   \

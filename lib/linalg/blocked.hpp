@@ -6,20 +6,17 @@
 
 #include <cstdint>
 
-#include "kernels/matrix.hpp"
+#include "kernels/copy.hpp"
 
 namespace xtape::detail {
 
+using kernels::copy_matrix;
 using kernels::Matrix;
 
 /// A row stride for working space, which keeps a column from crowding into few sets of the cache.
 inline std::int64_t working_stride(std::int64_t columns) {
   return columns >= 128 && columns % 32 == 0 ? columns + 16 : columns;
 }
-
-template <class T>
-void copy_matrix(T* to, std::int64_t stride, Matrix<T> from, std::int64_t rows,
-                 std::int64_t columns);
 
 /// The largest absolute value, or NaN if any element is not finite.
 template <class T>

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "autodiff/op.hpp"
+#include "core/doubles.hpp"
 #include "linalg/batches.hpp"
-#include "linalg/host.hpp"
 #include "xtape/linalg.hpp"
 #include "xtape/reduction.hpp"
 

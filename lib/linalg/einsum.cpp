@@ -6,6 +6,7 @@
 
 #include "autodiff/op.hpp"
 #include "linalg/equation.hpp"
+#include "ops/casts.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/linalg.hpp"
@@ -240,10 +241,9 @@ struct Einsum : Op {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const Tensor& x = operands[i];
       check_same_dtype(function, operands[0], x, "the operands");
-      terms.push_back(term_of(is_half(dtype) ? cast(x, float32) : x, equation.inputs[i]));
+      terms.push_back(term_of(widened(x), equation.inputs[i]));
     }
-    const Tensor result = Contraction(equation).evaluate(std::move(terms));
-    return is_half(dtype) ? cast(result, dtype) : result;
+    return in_dtype(Contraction(equation).evaluate(std::move(terms)), dtype);
   }
   Attrs attributes() const { return {{"equation", text}}; }
   static Tensors call(const Call& call) { return {einsum(call.string("equation"), call.inputs())}; }

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "autodiff/op.hpp"
+#include "core/doubles.hpp"
 #include "linalg/batches.hpp"
-#include "linalg/host.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/linalg.hpp"

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "autodiff/op.hpp"
+#include "core/doubles.hpp"
 #include "core/parallel.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/eigen_decompositions.hpp"
-#include "linalg/host.hpp"
 #include "linalg/lu.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "autodiff/op.hpp"
+#include "core/doubles.hpp"
 #include "linalg/batches.hpp"
-#include "linalg/host.hpp"
 #include "linalg/lu.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"

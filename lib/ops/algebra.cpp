@@ -2,6 +2,7 @@
 
 #include "autodiff/op.hpp"
 
+#include "ops/casts.hpp"
 #include "ops/elementwise/accumulate.hpp"
 #include "ops/families.hpp"
 #include "xtape/array.hpp"
@@ -12,7 +13,7 @@ namespace xtape::detail::algebra {
 
 Tensor plus(const Tensor& x, const Tensor& y) { return add(x, y); }
 Tensor minus(const Tensor& x, const Tensor& y) { return subtract(x, y); }
-Tensor conjugate(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+Tensor conjugate(const Tensor& x) { return conjugated(x); }
 Tensor convert(const Tensor& x, DType dtype) { return cast(x, dtype); }
 Tensor same(const Tensor& x) { return identity(x); }
 Tensor fresh(const Tensor& x) { return x.is_contiguous() ? identity(x) : contiguous(x); }

@@ -1,8 +1,8 @@
 #include <map>
-#include <unordered_map>
 
 #include "autodiff/replay.hpp"
 #include "core/check.hpp"
+#include "core/names.hpp"
 #include "core/per_thread.hpp"
 #include "core/scope.hpp"
 #include "xtape/names.hpp"
@@ -12,13 +12,7 @@ namespace {
 
 struct Collection {
   std::vector<NamedTensor> members;
-  std::unordered_map<std::string, std::int64_t> repeats;  // of each name in use
-
-  std::string claim(const std::string& wanted) {
-    std::string name = wanted;
-    while (!repeats.emplace(name, 0).second) name = detail::text(wanted, '_', ++repeats[wanted]);
-    return name;
-  }
+  detail::UniqueNames names;
 };
 
 std::map<std::string, Collection>& collections() {
@@ -33,7 +27,7 @@ void add_to_collection(const std::string& collection, const Tensor& value,
   if (detail::is_replaying()) return;
   Collection& target = collections()[collection];
   const std::string wanted = detail::scope_prefix() + (name.empty() ? "Tensor" : name);
-  target.members.push_back({target.claim(wanted), value});
+  target.members.push_back({target.names.claim(wanted), value});
 }
 
 std::vector<NamedTensor> get_collection(const std::string& collection) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/check.hpp"
+#include "ops/casts.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -13,7 +14,7 @@ namespace xtape::optim {
 namespace {
 
 // The norm of a float16 tensor, and the factor that clips it, may lie outside float16's range.
-Tensor widened(const Tensor& x) { return detail::is_half(x.dtype()) ? cast(x, float32) : x; }
+using detail::widened;
 
 Tensor joint_norm(const char* function, const Tensors& tensors) {
   Tensors norms;
@@ -42,8 +43,7 @@ Tensors clip_by_global_norm(const Tensors& tensors, double max_norm) {
   for (Tensor& x : clipped) {
     if (!x.defined()) continue;
     const Tensor wide = widened(x);
-    const Tensor scaled = wide * cast(factor, wide.dtype());
-    x = scaled.dtype() == x.dtype() ? scaled : cast(scaled, x.dtype());
+    x = detail::in_dtype(wide * cast(factor, wide.dtype()), x.dtype());
   }
   return clipped;
 }

@@ -5,7 +5,7 @@
 
 #include "autodiff/recorder.hpp"
 #include "core/check.hpp"
-#include "linalg/host.hpp"
+#include "core/doubles.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"

@@ -10,7 +10,7 @@
 
 #include "autodiff/recorder.hpp"
 #include "core/check.hpp"
-#include "linalg/host.hpp"
+#include "core/doubles.hpp"
 #include "optim/line_search.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"

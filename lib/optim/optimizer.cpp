@@ -86,7 +86,7 @@ Optimizer::Optimizer(Variables variables, const UpdateRule& rule)
     : state_(std::make_unique<OptimizerState>()) {
   check_variables(rule.name, variables);
   for (const Variable& variable : variables) {
-    const DType dtype = is_half(variable.dtype()) ? float32 : variable.dtype();
+    const DType dtype = working_dtype(variable.dtype());
     Moments& moments = state_->histories.emplace_back().moments;
     for (std::size_t kind = 0; kind < moments.size(); ++kind) {
       if (rule.factors.share[kind] == 0) continue;

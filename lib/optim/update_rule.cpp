@@ -7,6 +7,7 @@
 #endif
 
 #include "autodiff/variable_slot.hpp"
+#include "core/arithmetic.hpp"
 #include "core/parallel.hpp"
 #include "core/storage.hpp"
 
@@ -86,11 +87,10 @@ void apply_update(const kernels::UpdateKernelPair& kernel, const UpdateFactors& 
     const auto update_blocks = [&](std::int64_t begin, std::int64_t end) {
       const UpdateArrays part = starting_at(arrays, begin * block, dtype);
       const std::int64_t size = std::min(end * block, count) - begin * block;
-      if (is_half(dtype)) return run_on_halves(kernel.for_float, part, size, factors, dtype);
-      run_without_subnormals(dtype == float32 ? kernel.for_float : kernel.for_double, part, size,
-                             factors);
+      if (is_half(dtype)) return run_on_halves(kernel.float32, part, size, factors, dtype);
+      run_without_subnormals(kernel_for(kernel, dtype), part, size, factors);
     };
-    parallel_for((count + block - 1) / block, nanoseconds_a_block, update_blocks);
+    parallel_for(divide_up(count, block), nanoseconds_a_block, update_blocks);
   });
 }
 

@@ -12,15 +12,15 @@ __extension__ using Wide = unsigned __int128;
 
 // In float32, unless `dtype` is float64.
 Tensor draw_floats(const char* function, random::Generator& generator, const Shape& shape,
-                   DType dtype, const kernels::RandomKernel (&kernels)[2]) {
+                   DType dtype, const kernels::ByDType<kernels::RandomKernel>& kernels) {
   check_dtype(function, dtype, floats);
   const bool wide = dtype == float64;
   Tensor out = allocate(function, wide ? float64 : float32, shape);
   const std::int64_t count = node(out).size, bytes = wide ? 8 : 4;
   for_random_ranges(draw(generator, count, bytes), count, bytes,
                     [&](std::int64_t first, std::int64_t length, kernels::RandomSource source) {
-                      kernels[wide ? 1 : 0](mutable_data<char>(out) + first * bytes, length,
-                                            source);
+                      kernel_for(kernels, node(out).dtype)(mutable_data<char>(out) + first * bytes,
+                                                           length, source);
                     });
   return out;
 }

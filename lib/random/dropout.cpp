@@ -25,7 +25,8 @@ struct Dropout : Op {
     const Tensor dense = packed(x);
     Tensor out = allocate_like(x);
     const std::size_t size = dtype_size(node(x).dtype);
-    const kernels::DropoutKernel kernel = kernels::random_kernels().dropout[size == 8 ? 1 : 0];
+    const kernels::DropoutKernel kernel =
+        kernel_for(kernels::random_kernels().dropout, node(x).dtype);
     for_random_ranges(start, node(x).size, random_bytes,
                       [&](std::int64_t first, std::int64_t length, kernels::RandomSource source) {
                         kernel(mutable_data<char>(out) + first * size,

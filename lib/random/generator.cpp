@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "autodiff/replay.hpp"
+#include "core/arithmetic.hpp"
 #include "core/check.hpp"
 #include "core/parallel.hpp"
 #include "core/storage.hpp"
@@ -59,7 +60,7 @@ void replace_default(const random::Generator& generator) {
 }
 
 std::int64_t blocks_for(std::int64_t count, std::int64_t bytes) {
-  return (count * bytes + kernels::random_block_bytes - 1) / kernels::random_block_bytes;
+  return divide_up(count * bytes, kernels::random_block_bytes);
 }
 
 }  // namespace

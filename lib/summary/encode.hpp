@@ -4,7 +4,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "xtape/tape.hpp"
 #include "xtape/tensor.hpp"
@@ -18,8 +17,5 @@ std::string encode_text(const std::string& tag, const std::string& text);
 
 /// A GraphDef of what the tape has recorded.
 std::string encode_graph(const char* function, const GradientTape& tape);
-
-/// `bytes`, with U+FFFD for each byte that is not UTF-8, which would make a reader drop the event.
-std::string as_utf8(std::string_view bytes);
 
 }  // namespace xtape::detail

@@ -1,9 +1,9 @@
 #include <protozero/pbf_writer.hpp>
-#include <unordered_map>
 #include <vector>
 
 #include "autodiff/tape_graph.hpp"
 #include "core/check.hpp"
+#include "core/names.hpp"
 #include "summary/encode.hpp"
 
 namespace xtape::detail {
@@ -37,16 +37,14 @@ void move_variables_to_readers(std::vector<TapeNode>& nodes) {
 
 // A repeated name would hide a node, and ':' and '^' mean something in an input's name.
 std::vector<std::string> unique_names(const std::vector<TapeNode>& nodes) {
-  std::unordered_map<std::string, int> repeats;
+  UniqueNames taken;
   std::vector<std::string> names;
   for (const TapeNode& node : nodes) {
     std::string stem = as_utf8(node.scope + node.name);
     for (char& letter : stem) {
       if (letter == ':' || letter == '^') letter = '_';
     }
-    std::string name = stem;
-    while (!repeats.emplace(name, 0).second) name = text(stem, '_', ++repeats[stem]);
-    names.push_back(name);
+    names.push_back(taken.claim(stem));
   }
   return names;
 }

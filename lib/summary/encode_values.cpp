@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/check.hpp"
+#include "core/names.hpp"
 #include "core/span.hpp"
 #include "core/storage.hpp"
 #include "summary/encode.hpp"
@@ -124,33 +125,7 @@ std::string as_code_block(std::string_view text) {
   return block;
 }
 
-// The length of the UTF-8 character that opens `bytes`, or 0 if none does.
-std::size_t character_length(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC0 || lead > 0xF4 || bytes.size() < length) return 0;
-  std::uint32_t code = lead & (0x7FU >> length);
-  for (const char byte : bytes.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr std::uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= least_code[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
-}
-
 }  // namespace
-
-std::string as_utf8(std::string_view bytes) {
-  std::string result;
-  while (!bytes.empty()) {
-    const std::size_t length = character_length(bytes);
-    result += length == 0 ? "\xEF\xBF\xBD" : bytes.substr(0, length);
-    bytes.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return result;
-}
 
 std::string encode_scalar(const char* function, const std::string& tag, const Tensor& value) {
   check_real(function, value);

@@ -16,7 +16,7 @@ endif()
 if(BUILD_SHARED_LIBS)
   add_test(NAME packaging.exports
            COMMAND ${here}/check-exports $<TARGET_FILE:xtape> ${PROJECT_SOURCE_DIR}/include)
-  if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT XTAPE_USE_BLAS AND NOT XTAPE_AVX512)
+  if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT XTAPE_USE_BLAS)
     add_test(NAME packaging.weight COMMAND ${here}/check-weight $<TARGET_FILE:xtape>)
   endif()
 endif()

@@ -7,9 +7,9 @@ namespace {
 using math::at_least;
 using math::at_most;
 using math::keep;
-using math::mul_add;
 using math::mul_no_nan;
 using math::pick;
+using math::root_half;
 
 // A gate is exactly 0 or 1 this far out, so clamping to it spares a product of 0 and infinity.
 constexpr int saturated = 1000;
@@ -61,7 +61,7 @@ Batch<T> elu_gradient(Batch<T> out, Batch<T> grad) {
 
 template <class T>
 Batch<T> silu(Batch<T> x) {
-  return at_least(x, -saturated) / (1 + math::exp(-x));
+  return at_least(x, -saturated) / (1 + math::exp(negated(x)));
 }
 
 // The slope of x sigmoid(u), given x du/dx.
@@ -78,7 +78,7 @@ Batch<T> silu_gradient(Batch<T> x, Batch<T> grad) {
 
 template <class T>
 Batch<T> softplus(Batch<T> x) {
-  const Batch<T> e = math::exp_nonpositive(-math::abs(x));
+  const Batch<T> e = math::exp_nonpositive(math::negative_abs(x));
   const Batch<T> sum = e + 1;
   return relu(x) + math::Binade<T>(sum).log((e - (sum - 1)) / sum);
 }
@@ -87,8 +87,6 @@ template <class T>
 Batch<T> softplus_gradient(Batch<T> x, Batch<T> grad) {
   return mul_no_nan(math::sigmoid(x), grad);
 }
-
-constexpr double root_half = 0.7071067811865476;
 
 template <class T>
 Batch<T> log_tails(Batch<T> x) {
@@ -125,7 +123,7 @@ Batch<T> gelu_cubic(Batch<T> x) {
 
 template <class T>
 Batch<T> tanh_gelu(Batch<T> x) {
-  return at_least(x, -saturated) / (1 + math::exp(-gelu_cubic<1>(x)));
+  return at_least(x, -saturated) / (1 + math::exp(negated(gelu_cubic<1>(x))));
 }
 
 template <class T>
@@ -133,16 +131,36 @@ Batch<T> tanh_gelu_gradient(Batch<T> x, Batch<T> grad) {
   return mul_no_nan(sigmoid_gate_slope(gelu_cubic<1>(x), gelu_cubic<3>(clamped(x))), grad);
 }
 
+// The loss and its gradient are written around the label that the logit's sign predicts, so that
+// nothing large cancels.
+template <class T>
+Batch<T> miss(Batch<T> label, Batch<T> logit) {
+  return keep(logit > 0, 1) - label;
+}
+
+template <class T>
+Batch<T> sigmoid_loss(Batch<T> label, Batch<T> logit) {
+  const Batch<T> odds = math::exp_nonpositive(math::negative_abs(logit));
+  return mul_no_nan(logit, miss(label, logit)) + math::log1p(odds);
+}
+
+template <class T>
+Batch<T> sigmoid_loss_gradient(Batch<T> label, Batch<T> logit, Batch<T> grad) {
+  const Batch<T> odds = math::exp_nonpositive(math::negative_abs(logit));
+  const Batch<T> doubt = odds / (odds + 1);
+  return mul_no_nan(miss(label, logit) + pick(logit > 0, negated(doubt), doubt), grad);
+}
+
 constexpr ActivationKernels make_table() {
   ActivationKernels table{};
   table.relu = XTAPE_FLOAT_KERNELS(relu);
   table.relu6 = XTAPE_FLOAT_KERNELS(relu6);
   table.leaky_relu = XTAPE_FLOAT_KERNELS(leaky_relu);
-  table.elu = XTAPE_FLOAT_KERNELS(elu);
-  table.silu = XTAPE_FLOAT_KERNELS(silu);
+  table.elu = XTAPE_INTERLEAVED_KERNELS(elu);
+  table.silu = XTAPE_INTERLEAVED_KERNELS(silu);
   table.softplus = XTAPE_FLOAT_KERNELS(softplus);
   table.gelu = XTAPE_TWO_PASS_KERNELS(1, log_tails, gelu);
-  table.tanh_gelu = XTAPE_FLOAT_KERNELS(tanh_gelu);
+  table.tanh_gelu = XTAPE_INTERLEAVED_KERNELS(tanh_gelu);
   table.relu_gradient = XTAPE_FLOAT_KERNELS(relu_gradient);
   table.relu6_gradient = XTAPE_FLOAT_KERNELS(relu6_gradient);
   table.leaky_relu_gradient = XTAPE_FLOAT_KERNELS(leaky_relu_gradient);
@@ -151,6 +169,8 @@ constexpr ActivationKernels make_table() {
   table.softplus_gradient = XTAPE_FLOAT_KERNELS(softplus_gradient);
   table.gelu_gradient = XTAPE_TWO_PASS_KERNELS(2, log_tails, gelu_gradient);
   table.tanh_gelu_gradient = XTAPE_FLOAT_KERNELS(tanh_gelu_gradient);
+  table.sigmoid_loss = XTAPE_FLOAT_KERNELS(sigmoid_loss);
+  table.sigmoid_loss_gradient = XTAPE_FLOAT_KERNELS(sigmoid_loss_gradient);
   return table;
 }
 

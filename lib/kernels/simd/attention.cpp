@@ -34,7 +34,7 @@ void exponentiate(const ScoreTile<T>& tile, const RunningSoftmax<T>& softmax, T*
     const Batch<T> factor = math::exp_nonpositive((before - shift) * scale);
     store(shrink + query, factor);
     store(softmax.maximum + query, maximum);
-    store(softmax.total + query, xsimd::fma(load(softmax.total + query), factor, total));
+    store(softmax.total + query, mul_add(load(softmax.total + query), factor, total));
   }
 }
 
@@ -79,7 +79,7 @@ void dot_rows(T* out, const T* x, const T* y, std::int64_t y_stride, std::int64_
   for (std::int64_t i = 0; i < rows; ++i, x += columns, y += y_stride) {
     Batch<T> sum = edge.read(x + whole) * edge.read(y + whole);
     for (std::int64_t j = 0; j < whole; j += lanes<T>) {
-      sum = xsimd::fma(load(x + j), load(y + j), sum);
+      sum = mul_add(load(x + j), load(y + j), sum);
     }
     out[i] = sum_lanes(sum);
   }

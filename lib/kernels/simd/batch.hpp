@@ -18,6 +18,17 @@
 
 #define XTAPE_INLINE inline __attribute__((always_inline))
 
+/// Calls the x86 intrinsic `name_ps` or `name_pd`, as the `T` in scope is float or double.
+#define XTAPE_PS_OR_PD(name, ...)        \
+  [&]() __attribute__((always_inline)) { \
+    if constexpr (sizeof(T) == 4) {      \
+      return name##_ps(__VA_ARGS__);     \
+    } else {                             \
+      return name##_pd(__VA_ARGS__);     \
+    }                                    \
+  }                                      \
+  ()
+
 namespace xtape::kernels::XTAPE_ISA {
 
 namespace xsimd = ::XTAPE_PASTE(xtape_xsimd_, XTAPE_ISA);
@@ -27,6 +38,18 @@ using Batch = xsimd::batch<T>;
 
 template <class T>
 inline constexpr std::int64_t lanes = Batch<T>::size;
+
+inline constexpr std::int64_t register_bytes = sizeof(Batch<float>);
+
+/// The elements in a line of the cache.
+template <class T>
+inline constexpr std::int64_t cache_line = 64 / sizeof(T);
+
+/// Asks for the memory that a loop, now at `place`, will soon reach. The hardware's own prefetching
+/// stops at each page, and falls behind a loop that has much to compute.
+XTAPE_INLINE void fetch_ahead(const void* place) {
+  __builtin_prefetch(static_cast<const char*>(place) + 1024);
+}
 
 template <class T>
 XTAPE_INLINE T smaller(T a, T b) {
@@ -56,7 +79,29 @@ XTAPE_INLINE void store(T* to, Batch<T> x) {
   x.store_unaligned(to);
 }
 
-#if defined(__SSE2__) && !defined(__AVX512F__)
+/// A parameter that takes a batch or a number, and plays no part in deducing T.
+template <class T>
+using Like = std::enable_if_t<sizeof(T) != 0, Batch<T>>;
+
+/// a * b + c, rounded once where the CPU can. xsimd 8 would round twice on AVX-512.
+template <class T>
+XTAPE_INLINE Batch<T> mul_add(Batch<T> a, Like<T> b, Like<T> c) {
+#ifdef __AVX512F__
+  return XTAPE_PS_OR_PD(_mm512_fmadd, a, b, c);
+#else
+  return xsimd::fma(a, b, c);
+#endif
+}
+
+/// -x. Unlike xsimd's, it merges into a multiply-add, and negates a zero on AVX-512 too.
+template <class T>
+XTAPE_INLINE Batch<T> negated(Batch<T> x) {
+  return -x.data;
+}
+
+#ifdef __AVX512F__
+XTAPE_INLINE __mmask64 first_bytes(std::int64_t count) { return (__mmask64{1} << count) - 1; }
+#elif defined(__SSE2__)
 // Tails move in pieces of 16, 8 and 4 bytes. Masked stores are slow on AMD, and a masked load
 // cannot take its value from a store that is still in flight, which small ops in a chain rely on.
 XTAPE_INLINE __m128i load_under_16(const char* from, std::int64_t bytes) {
@@ -77,7 +122,9 @@ XTAPE_INLINE void store_under_16(char* to, __m128i x, std::int64_t bytes) {
 template <class T>
 XTAPE_INLINE Batch<T> load_partial(const T* from, std::int64_t count) {
   const std::int64_t bytes = count * std::int64_t{sizeof(T)};
-#if defined(__SSE2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  return bit_cast<T, std::int32_t>(_mm512_maskz_loadu_epi8(first_bytes(bytes), from));
+#elif defined(__SSE2__)
   if constexpr (sizeof(T) >= 4) {
     const char* at = reinterpret_cast<const char*>(from);
 #ifdef __AVX2__
@@ -99,7 +146,9 @@ XTAPE_INLINE Batch<T> load_partial(const T* from, std::int64_t count) {
 template <class T>
 XTAPE_INLINE void store_partial(T* to, Batch<T> x, std::int64_t count) {
   const std::int64_t bytes = count * std::int64_t{sizeof(T)};
-#if defined(__SSE2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  return _mm512_mask_storeu_epi8(to, first_bytes(bytes), bit_cast<std::int32_t>(x));
+#elif defined(__SSE2__)
   if constexpr (sizeof(T) >= 4) {
     char* at = reinterpret_cast<char*>(to);
     const auto bits = bit_cast<std::int32_t>(x).data;

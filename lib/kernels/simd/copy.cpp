@@ -91,8 +91,6 @@ struct Bytes16 {
   std::uint64_t low, high;
 };
 
-constexpr std::int64_t register_bytes = sizeof(Batch<float>);
-
 // Not memcpy: for long rows glibc uses `rep movsb`, which is ten times slower on AMD when the two
 // addresses are a few bytes apart within a page. The last piece may overlap the one before.
 template <std::int64_t bytes, class T>
@@ -159,11 +157,9 @@ void copy_plane(void* to_bytes, std::int64_t to_row, std::int64_t to_column, con
 }  // namespace
 
 const CopyKernels& copy_kernels() {
-  static constexpr CopyKernels table = {
-      {copy_plane<std::uint8_t>, copy_plane<std::uint16_t>, copy_plane<float>, copy_plane<double>,
-       copy_plane<Bytes16>},
-      transpose<float>,
-      transpose<double>};
+  static constexpr CopyKernels table = {{copy_plane<std::uint8_t>, copy_plane<std::uint16_t>,
+                                         copy_plane<float>, copy_plane<double>,
+                                         copy_plane<Bytes16>}};
   return table;
 }
 

@@ -6,7 +6,6 @@ namespace xtape::kernels::XTAPE_ISA {
 namespace {
 
 using math::by_type;
-using math::mul_add;
 using math::or_else;
 using math::sign_bit;
 
@@ -72,7 +71,7 @@ Batch<T> sigmoid_gradient(Batch<T> out, Batch<T> grad) {
 
 template <class T>
 Batch<T> tanh_gradient(Batch<T> out, Batch<T> grad) {
-  return math::mul_no_nan(mul_add(-out, out, 1), grad);
+  return math::mul_no_nan(mul_add(negated(out), out, 1), grad);
 }
 
 // A scalar exponent is usually one that needs no logarithm.
@@ -94,16 +93,16 @@ void power(void* out, std::int64_t count, const void* const* inputs, unsigned sc
 
 constexpr ExponentialKernels make_table() {
   ExponentialKernels table{};
-  table.exp = XTAPE_FLOAT_KERNELS(math::exp);
-  table.expm1 = XTAPE_FLOAT_KERNELS(math::expm1);
-  table.log = XTAPE_FLOAT_KERNELS(math::log);
+  table.exp = XTAPE_INTERLEAVED_KERNELS(math::exp);
+  table.expm1 = XTAPE_INTERLEAVED_KERNELS(math::expm1);
+  table.log = XTAPE_INTERLEAVED_KERNELS(math::log);
   table.log1p = XTAPE_FLOAT_KERNELS(math::log1p);
   table.xlogy = XTAPE_FLOAT_KERNELS(xlogy);
   table.pow = {power<float>, power<double>};
-  table.sigmoid = XTAPE_FLOAT_KERNELS(math::sigmoid);
+  table.sigmoid = XTAPE_INTERLEAVED_KERNELS(math::sigmoid);
   table.sinh = XTAPE_FLOAT_KERNELS(hyperbolic_sine);
   table.cosh = XTAPE_FLOAT_KERNELS(hyperbolic_cosine);
-  table.tanh = XTAPE_FLOAT_KERNELS(math::tanh);
+  table.tanh = XTAPE_INTERLEAVED_KERNELS(math::tanh);
   table.asinh = XTAPE_FLOAT_KERNELS(inverse_sinh);
   table.acosh = XTAPE_FLOAT_KERNELS(inverse_cosh);
   table.atanh = XTAPE_FLOAT_KERNELS(inverse_tanh);

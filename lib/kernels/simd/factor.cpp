@@ -44,7 +44,7 @@ XTAPE_INLINE void substitute_strip(Matrix<T> lower, std::int64_t n, bool unit, T
     for (std::int64_t j = 0; j < i; ++j) {
       const Batch<T> weight(weights[j * lower.column_stride]);
       for (int v = 0; v < vectors; ++v) {
-        rest[v] = xsimd::fnma(weight, load(solved[j] + v * lanes<T>), rest[v]);
+        rest[v] = mul_add(negated(weight), load(solved[j] + v * lanes<T>), rest[v]);
       }
     }
     if (!unit) {
@@ -93,7 +93,7 @@ XTAPE_INLINE T reduce_column(T* panel, std::int64_t stride, std::int64_t height,
     for (std::int64_t k = 0; k < j; ++k) {
       const Batch<T> weight(column[k]);
       for (int v = 0; v < vectors; ++v) {
-        rest[v] = xsimd::fnma(weight, load(panel + k * stride + row + v * lanes<T>), rest[v]);
+        rest[v] = mul_add(negated(weight), load(panel + k * stride + row + v * lanes<T>), rest[v]);
       }
     }
     for (int v = 0; v < vectors; ++v) {

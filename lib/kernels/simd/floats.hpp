@@ -12,10 +12,6 @@ namespace xtape::kernels::XTAPE_ISA::math {
 template <class T>
 using Mask = xsimd::batch_bool<T>;
 
-/// A parameter that takes a batch or a number, and plays no part in deducing T.
-template <class T>
-using Like = std::enable_if_t<sizeof(T) != 0, Batch<T>>;
-
 template <class T>
 using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
@@ -47,16 +43,19 @@ XTAPE_INLINE Batch<Word<T>> bits_of(Batch<T> x) {
   return bit_cast<Word<T>>(x);
 }
 
-/// a * b + c, rounded once where the CPU can.
-template <class T>
-XTAPE_INLINE Batch<T> mul_add(Batch<T> a, Like<T> b, Like<T> c) {
-  return xsimd::fma(a, b, c);
-}
-
 template <class T>
 XTAPE_INLINE Batch<T> pick(Mask<T> condition, Like<T> if_true, Like<T> if_false) {
   return xsimd::select(condition, if_true, if_false);
 }
+
+#ifdef __AVX512F__
+/// `~(x < limit)`, which the compiler would not make one instruction.
+template <class T>
+XTAPE_INLINE Mask<T> not_less(Batch<T> x, Like<T> limit) {
+  if constexpr (sizeof(T) == 4) return _mm512_cmp_ps_mask(x, limit, _CMP_NLT_UQ);
+  if constexpr (sizeof(T) == 8) return _mm512_cmp_pd_mask(x, limit, _CMP_NLT_UQ);
+}
+#endif
 
 /// x where the condition holds, and +0 elsewhere.
 template <class T>
@@ -83,9 +82,10 @@ XTAPE_INLINE Batch<T> mul_no_nan(Batch<T> x, Batch<T> y) {
 /// The lesser of x and the limit; x if either is NaN.
 template <class T>
 XTAPE_INLINE Batch<T> at_most(Batch<T> x, Like<T> limit) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4) return _mm256_min_ps(limit, x);
-  if constexpr (sizeof(T) == 8) return _mm256_min_pd(limit, x);
+#ifdef __AVX512F__
+  return XTAPE_PS_OR_PD(_mm512_min, limit, x);
+#elif defined(__AVX2__)
+  return XTAPE_PS_OR_PD(_mm256_min, limit, x);
 #else
   return pick(limit < x, limit, x);
 #endif
@@ -94,9 +94,10 @@ XTAPE_INLINE Batch<T> at_most(Batch<T> x, Like<T> limit) {
 /// The greater of x and the limit; x if either is NaN.
 template <class T>
 XTAPE_INLINE Batch<T> at_least(Batch<T> x, Like<T> limit) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4) return _mm256_max_ps(limit, x);
-  if constexpr (sizeof(T) == 8) return _mm256_max_pd(limit, x);
+#ifdef __AVX512F__
+  return XTAPE_PS_OR_PD(_mm512_max, limit, x);
+#elif defined(__AVX2__)
+  return XTAPE_PS_OR_PD(_mm256_max, limit, x);
 #else
   return pick(limit > x, limit, x);
 #endif
@@ -111,6 +112,12 @@ XTAPE_INLINE Batch<T> sign_bit(Batch<T> x) {
 template <class T>
 XTAPE_INLINE Batch<T> abs(Batch<T> x) {
   return x & bit_cast<T>(Batch<Word<T>>(~Word<T>{0} >> 1));
+}
+
+/// -|x|.
+template <class T>
+XTAPE_INLINE Batch<T> negative_abs(Batch<T> x) {
+  return x | Batch<T>(-T{0});
 }
 
 /// The nearest whole number; a half goes to the even one.
@@ -137,7 +144,7 @@ XTAPE_INLINE Batch<T> floor(Batch<T> x) {
 
 template <class T>
 XTAPE_INLINE Batch<T> ceil(Batch<T> x) {
-  return -math::floor(-x);
+  return negated(math::floor(negated(x)));
 }
 
 /// The sum of terms[k] x^((k - first) / step), for k = first, first + step, ...
@@ -203,7 +210,7 @@ template <class T>
 XTAPE_INLINE Extended<T> exact_product(Batch<T> a, Like<T> b) {
   const Batch<T> product = a * b;
 #ifdef __FMA__
-  return {product, xsimd::fms(a, b, product)};
+  return {product, mul_add(a, b, negated(product))};
 #else
   const Batch<T> a1 = upper_half(a), a2 = a - a1;
   const Batch<T> b1 = upper_half(b), b2 = b - b1;
@@ -214,7 +221,15 @@ XTAPE_INLINE Extended<T> exact_product(Batch<T> a, Like<T> b) {
 /// Applies `f`, a function of two double batches, to float batches.
 template <class F>
 XTAPE_INLINE Batch<float> in_double(Batch<float> x, Batch<float> y, F f) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  const auto half = [&](__m256 first, __m256 second) {
+    return _mm512_cvtpd_ps(
+        f(Batch<double>(_mm512_cvtps_pd(first)), Batch<double>(_mm512_cvtps_pd(second))));
+  };
+  const __m256 low = half(_mm512_castps512_ps256(x), _mm512_castps512_ps256(y));
+  const __m256 high = half(_mm512_extractf32x8_ps(x, 1), _mm512_extractf32x8_ps(y, 1));
+  return _mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);
+#elif defined(__AVX2__)
   const auto half = [&](__m128 first, __m128 second) {
     return _mm256_cvtpd_ps(
         f(Batch<double>(_mm256_cvtps_pd(first)), Batch<double>(_mm256_cvtps_pd(second))));

@@ -1,3 +1,4 @@
+// Folds of floats, along rows and down columns.
 #include "kernels/fold.hpp"
 
 #include <limits>
@@ -10,7 +11,7 @@ namespace {
 
 using std::int64_t;
 
-// ---- Floats. A term is what an element contributes
+// A term is what an element contributes.
 
 struct Itself {
   template <class B>
@@ -22,7 +23,7 @@ struct Itself {
 struct Deviation {
   template <class B>
   XTAPE_INLINE static B of(B x, B center, B scale) {
-    return xsimd::fms(x, scale, center);
+    return mul_add(x, scale, negated(center));
   }
 };
 
@@ -52,8 +53,7 @@ struct RoughLogarithm {
     constexpr T least_normal = std::numeric_limits<T>::min();
     const Batch<T> magnitude = xsimd::max(xsimd::abs(x), Batch<T>(least_normal));
     const Batch<T> fixed = bit_cast<T>(bit_cast<Bits>(magnitude) >> exponent_bits) | Batch<T>(T{1});
-    const Batch<T> logarithm =
-        xsimd::fms(fixed, Batch<T>(exponents), Batch<T>(exponents + exponents / 2 - 1));
+    const Batch<T> logarithm = mul_add(fixed, exponents, -(exponents + exponents / 2 - 1));
     return xsimd::select(x == Batch<T>(T{0}), identity_of<Greatest, T>(), logarithm);
   }
 };
@@ -223,156 +223,17 @@ XTAPE_FLATTEN bool divide(void* values, int64_t count, double divisor) {
   return xsimd::all(poison == Batch<T>(T{0}));
 }
 
-// ---- Everything else is folded in index order, in loops that the compiler vectorises if it can
-
-template <class T, Fold kind>
-struct Integers {
-  using Element = T;
-  using Wrapping = std::make_unsigned_t<T>;
-  static constexpr T greatest = sizeof(T) == 1 ? 1 : std::numeric_limits<T>::max();  // a bool's
-  static constexpr T identity = kind == Fold::max   ? std::numeric_limits<T>::min()
-                                : kind == Fold::min ? greatest
-                                                    : T{kind == Fold::product};
-
-  XTAPE_INLINE static T combine(T a, T b) {
-    if (kind == Fold::max) return larger(a, b);
-    if (kind == Fold::min) return smaller(a, b);
-    const auto x = static_cast<Wrapping>(a), y = static_cast<Wrapping>(b);
-    return static_cast<T>(kind == Fold::sum ? x + y : x * y);
-  }
-};
-
-struct Pair {
-  double first, second;
-};
-
-struct ComplexProduct {
-  using Element = Pair;
-  static constexpr Pair identity = {1, 0};
-  XTAPE_INLINE static Pair combine(Pair a, Pair b) {
-    return {a.first * b.first - a.second * b.second, a.first * b.second + a.second * b.first};
-  }
-};
-
-struct UnboundedProduct {
-  using Element = Pair;
-  static constexpr Pair identity = {1, 0};
-
-  XTAPE_INLINE static Pair tamed(Pair x) {
-    const double magnitude = __builtin_fabs(x.first);
-    if (magnitude > 0x1p500) return {x.first * 0x1p-600, x.second + 600};
-    if (magnitude < 0x1p-500) return {x.first * 0x1p600, x.second - 600};
-    return x;
-  }
-  XTAPE_INLINE static Pair combine(Pair a, Pair b) {
-    b = tamed(b);
-    return tamed({a.first * b.first, a.second + b.second});
-  }
-};
-
-template <class Combining>
-void fold_rows_in_order(void* out, const Lines& lines) {
-  using T = typename Combining::Element;
-  const T* row = static_cast<const T*>(lines.first);
-  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
-  for (int64_t i = 0; i < count; ++i, row += stride) {
-    T total = Combining::identity;
-    for (int64_t k = 0; k < length; ++k) total = Combining::combine(total, row[k]);
-    static_cast<T*>(out)[i] = total;
-  }
-}
-
-template <class Combining>
-void fold_columns_in_order(void* out, const Lines& lines) {
-  using T = typename Combining::Element;
-  T* __restrict totals = static_cast<T*>(out);
-  const T* row = static_cast<const T*>(lines.first);
-  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
-  for (int64_t i = 0; i < count; ++i) totals[i] = Combining::identity;
-  for (int64_t k = 0; k < length; ++k, row += stride) {
-    for (int64_t i = 0; i < count; ++i) totals[i] = Combining::combine(totals[i], row[i]);
-  }
-}
-
-template <class Combining>
-constexpr FoldKernels in_order = {fold_rows_in_order<Combining>, fold_columns_in_order<Combining>};
-
-template <class T, Fold kind>
-constexpr FoldKernels integer = in_order<Integers<T, kind>>;
-
-// ---- Finding
-
 template <class T>
-XTAPE_INLINE bool matches(T x, T wanted) {
-  return (x == wanted) | (x != x);  // NOLINT(misc-redundant-expression)
-}
-
-template <class T>
-void find_in_rows(int64_t* positions, const Lines& lines) {
-  constexpr int64_t group = 32;
-  const T* row = static_cast<const T*>(lines.first);
-  const int64_t count = lines.count, length = lines.length, stride = lines.stride;
-  for (int64_t i = 0; i < count; ++i, row += stride) {
-    const T wanted = static_cast<const T*>(lines.centers)[i];
-    int64_t begin = 0;
-    for (; begin + group < length; begin += group) {
-      int found = 0;
-#pragma GCC unroll 1
-      for (int64_t k = 0; k < group; ++k) found |= matches(row[begin + k], wanted);
-      if (found != 0) break;
-    }
-    // No branch here depends on the values.
-    const int rest = static_cast<int>(smaller(group, length - begin));
-    int first = rest;
-    for (int k = 0; k < rest; ++k) {
-      first = smaller(first, k | ((int{matches(row[begin + k], wanted)} - 1) & 0xFF));
-    }
-    positions[i] = begin + first;
-  }
-}
-
-template <class T>
-void find_in_columns(int64_t* __restrict positions, const Lines& lines) {
-  const T* wanted = static_cast<const T*>(lines.centers);
-  const int64_t count = lines.count;
-  for (int64_t k = lines.length - 1; k >= 0; --k) {
-    const T* row = static_cast<const T*>(lines.first) + k * lines.stride;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t mask = -static_cast<int64_t>(matches(row[i], wanted[i]));
-      positions[i] = (k & mask) | (positions[i] & ~mask);
-    }
-  }
-}
-
-template <class T>
-constexpr FindKernels find = {find_in_rows<T>, find_in_columns<T>};
+constexpr FloatFolds folds = {
+    {batched<T, Adding>, batched<T, Multiplying>, batched<T, Greatest>, batched<T, Least>,
+     batched<T, Adding, Deviation>, batched<T, Adding, Square>, batched<T, Adding, Exponential>,
+     batched<T, Adding, RoughLogarithm>},
+    divide<T>};
 
 }  // namespace
 
-#define XTAPE_FLOAT_FOLDS(T)                                                              \
-  {                                                                                       \
-    batched<T, Adding>, batched<T, Multiplying>, batched<T, Greatest>, batched<T, Least>, \
-        batched<T, Adding, Deviation>, batched<T, Adding, Square>,                        \
-        batched<T, Adding, Exponential>, batched<T, Adding, RoughLogarithm>               \
-  }
-#define XTAPE_INTEGER_FOLDS(T) \
-  { integer<T, Fold::sum>, integer<T, Fold::product>, integer<T, Fold::max>, integer<T, Fold::min> }
-
-const FoldTable& fold_table() {
-  static constexpr FoldTable table = {
-      XTAPE_FLOAT_FOLDS(float),
-      XTAPE_FLOAT_FOLDS(double),
-      {{}, {}, integer<std::uint8_t, Fold::max>, integer<std::uint8_t, Fold::min>},
-      XTAPE_INTEGER_FOLDS(std::int32_t),
-      XTAPE_INTEGER_FOLDS(int64_t),
-      in_order<ComplexProduct>,
-      in_order<UnboundedProduct>,
-      divide<float>,
-      divide<double>,
-      find<float>,
-      find<double>,
-      find<std::int32_t>,
-      find<int64_t>};
+const ByDType<FloatFolds>& float_folds() {
+  static constexpr ByDType<FloatFolds> table = {folds<float>, folds<double>};
   return table;
 }
 

@@ -1,18 +1,22 @@
 #include "kernels/gemm.hpp"
 
-#include "kernels/copy.hpp"
 #include "kernels/simd/prefix.hpp"
 
 namespace xtape::kernels::XTAPE_ISA {
 namespace {
 
-// Six rows of two vectors, two vectors of B and a broadcast fill fifteen of sixteen registers.
+constexpr bool is_wide = register_bytes == 64;
+
+// Six rows of two vectors, two vectors of B and a broadcast fill 15 of 16 registers. With four
+// vectors, they fill 29 of AVX-512's 32.
+constexpr int tile_vectors = is_wide ? 4 : 2;
+
 template <class T>
-constexpr std::int64_t width = 2 * lanes<T>;
+constexpr std::int64_t width = tile_vectors* lanes<T>;
 
 enum class Access { strided, indexed, channels };
 
-// Where a tile's rows start in A and C. An odd number of rows runs with its last one doubled.
+// Where a tile's rows start in A and C. If there are too few, the last one is repeated.
 template <class T, int rows>
 struct Rows {
   const T* a[rows];
@@ -26,8 +30,12 @@ class Tile {
   XTAPE_INLINE static void run(const Block<T>& block, const Offsets* offsets,
                                const Rows<T, rows>& at, const T* b, std::int64_t column) {
     Tile tile(ragged ? block.n - column - (vectors - 1) * lanes<T> : lanes<T>);
-    if constexpr (!ragged) {
-      for (T* c : at.c) __builtin_prefetch(c + column + width<T> - 1, 1);
+    if constexpr (vectors == tile_vectors && !ragged) {
+      for (T* c : at.c) {
+        for (int last = width<T> - 1; last > 0; last -= cache_line<T>) {
+          __builtin_prefetch(c + column + last, 1);
+        }
+      }
     }
     tile.accumulate(block, offsets, at, b, column);
     tile.write(block, at, column);
@@ -42,13 +50,24 @@ class Tile {
                                const Rows<T, rows>& at, const T* b, std::int64_t column) {
     const std::int64_t k = block.k, a_step = block.a.column_stride, b_step = block.b.row_stride;
     if constexpr (access == Access::strided) {
-      // The commonest strides, as constants, leave the loop no counting to do.
-      if (!ragged && a_step == 1 && b_step == width<T>) {
+      std::int64_t offset = 0;
+      if constexpr (is_wide && vectors == tile_vectors) {
+        // A wide tile uses up B faster than the hardware alone brings it from the second cache.
+        if (b_step == width<T> && k * block.n > near_bytes / std::int64_t{sizeof(T)}) {
+#pragma GCC unroll 2
+          for (const T* end = b + k * width<T>; b != end; offset += a_step, b += width<T>) {
+            for (int v = 0; v < vectors; ++v) fetch_ahead(b + v * lanes<T>);
+            step(at, offset, b);
+          }
+          return;
+        }
+      } else if (!is_wide && vectors == tile_vectors && !ragged && a_step == 1 &&
+                 b_step == width<T>) {
+        // The commonest strides, as constants, leave the loop no counting to do.
 #pragma GCC unroll 4
         for (std::int64_t p = 0; p < k; ++p) step(at, p, b + p * width<T>);
         return;
       }
-      std::int64_t offset = 0;
       for (std::int64_t left = k; left > 0; --left, offset += a_step, b += b_step) {
         step(at, offset, b);
       }
@@ -66,7 +85,7 @@ class Tile {
     for (int v = 0; v < vectors; ++v) right[v] = vector(b, v);
     for_each([&](Batch<T>& sum, int i, int v) {
       const T* a = at.a[i] + offset;
-      sum = xsimd::fma(access == Access::channels ? vector(a, v) : Batch<T>(*a), right[v], sum);
+      sum = mul_add(access == Access::channels ? vector(a, v) : Batch<T>(*a), right[v], sum);
     });
   }
 
@@ -75,7 +94,7 @@ class Tile {
     if (block.update != Update::assign) {
       const Batch<T> sign(block.update == Update::subtract ? T{-1} : T{1});
       for_each([&](Batch<T>& sum, int i, int v) {
-        sum = xsimd::fma(sum, sign, vector(at.c[i] + column, v));
+        sum = mul_add(sum, sign, vector(at.c[i] + column, v));
       });
     }
     if (const T* bias = block.bias) {
@@ -100,7 +119,7 @@ class Tile {
   XTAPE_INLINE void for_each(const F& f) {
 #pragma GCC unroll 6
     for (int i = 0; i < rows; ++i) {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int v = 0; v < vectors; ++v) f(sums_[v][i], i, v);
     }
   }
@@ -134,6 +153,23 @@ class Fetcher {
   std::int64_t row_ = 0, end_ = 0, column_ = 0;
 };
 
+// Runs the columns that fill no whole tile, in as few vectors as hold them.
+template <class T, Access access, int rows, int vectors = 1>
+XTAPE_INLINE void multiply_edge(const Block<T>& block, const Offsets* offsets,
+                                const Rows<T, rows>& at, const T* b, std::int64_t column) {
+  const std::int64_t left = block.n - column;
+  if constexpr (vectors < tile_vectors) {
+    if (left > vectors * lanes<T>) {
+      return multiply_edge<T, access, rows, vectors + 1>(block, offsets, at, b, column);
+    }
+    // Masking a wide load takes the place of a multiply-add.
+    if (is_wide && left == vectors * lanes<T>) {
+      return Tile<T, access, rows, vectors, false>::run(block, offsets, at, b, column);
+    }
+  }
+  Tile<T, access, rows, vectors, true>::run(block, offsets, at, b, column);
+}
+
 // Rows [first, last), `rows` at a time. Their part of A stays in the first cache while B streams.
 template <class T, Access access, int rows>
 __attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, const Offsets* offsets,
@@ -142,7 +178,8 @@ __attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, con
     Rows<T, rows> at;
 #pragma GCC unroll 6
     for (int i = 0; i < rows; ++i) {
-      const std::int64_t row = i < rows - 1 ? first + i : smaller(first + i, last - 1);
+      const bool is_there = i == 0 || (rows == tile_rows && i < rows - 1);
+      const std::int64_t row = is_there ? first + i : smaller(first + i, last - 1);
       constexpr bool strided = access == Access::strided;
       at.a[i] = block.a.data + (strided ? row * block.a.row_stride : offsets->a_rows[row]);
       at.c[i] = block.c + (strided ? row * block.c_stride : offsets->c_rows[row]);
@@ -152,20 +189,16 @@ __attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, con
     std::int64_t column = 0;
     for (; column + width<T> <= block.n; column += width<T>, b += block.b.panel_stride) {
       fetcher.advance();
-      Tile<T, access, rows, 2, false>::run(block, offsets, at, b, column);
+      Tile<T, access, rows, tile_vectors, false>::run(block, offsets, at, b, column);
     }
-    if (block.n - column > lanes<T>) {
-      Tile<T, access, rows, 2, true>::run(block, offsets, at, b, column);
-    } else if (block.n > column) {
-      Tile<T, access, rows, 1, true>::run(block, offsets, at, b, column);
-    }
+    if (column < block.n) multiply_edge<T, access>(block, offsets, at, b, column);
   }
 }
 
 template <class T, Access access>
 XTAPE_INLINE void multiply_block(const Block<T>& block, const Offsets* offsets) {
   const std::int64_t m = block.m;
-  if (m <= 2) return multiply_rows<T, access, 2>(block, offsets, 0, m);
+  if (m <= 2) return multiply_rows<T, access, (is_wide ? 4 : 2)>(block, offsets, 0, m);
   // Two rows have too few sums to hide the latency of a multiply-add, so 6 + 2 runs as 4 + 4.
   const std::int64_t left_over = (m + m % 2) % tile_rows;
   const std::int64_t in_sixes = left_over == 0 ? m : m + m % 2 - (left_over == 2 ? 8 : 4);
@@ -183,65 +216,34 @@ void multiply_by_tables(const Block<T>& block, const Offsets& offsets) {
   multiply_block<T, access>(block, &offsets);
 }
 
+// A few rows at a time across all panels: both the reads and the writes run in streams.
 template <class T>
-__attribute__((noinline)) void copy(T* to, std::int64_t to_stride, Matrix<T> from,
-                                    std::int64_t rows, std::int64_t columns) {
-  if (from.column_stride == 1 && columns > 0) {
-    const std::int64_t whole = (columns - 1) / lanes<T> * lanes<T>;
-    const Prefix<T> edge(columns - whole);
-    for (std::int64_t i = 0; i < rows; ++i, to += to_stride) {
-      const T* row = from.from(i, 0).data;
-      for (std::int64_t j = 0; j < whole; j += lanes<T>) store(to + j, load(row + j));
-      edge.write(to + whole, edge.read(row + whole));
-    }
-  } else if (from.row_stride == 1) {
-    const CopyKernels& copies = copy_kernels();
-    (sizeof(T) == 4 ? copies.transpose_4_bytes : copies.transpose_8_bytes)(
-        to, to_stride, from.data, from.column_stride, rows, columns);
-  } else {
-    for (std::int64_t i = 0; i < rows; ++i, to += to_stride) {
-      for (std::int64_t j = 0; j < columns; ++j) to[j] = *from.from(i, j).data;
-    }
-  }
-}
-
-template <class T>
-Panels<T> pack(T* to, Matrix<T> from, std::int64_t k, std::int64_t n) {
-  std::int64_t done = 0;
-  if (from.column_stride == 1) {
-    // A few rows at a time across all panels: both the reads and the writes run in streams.
-    constexpr std::int64_t band = 8;
-    done = n / width<T> * width<T>;
-    for (std::int64_t first = 0; first < k; first += band) {
-      const std::int64_t last = smaller(first + band, k);
-      for (std::int64_t j = 0; j < done; j += width<T>) {
-        for (std::int64_t p = first; p < last; ++p) {
-          const T* row = from.data + p * from.row_stride + j;
-          T* packed = to + j * k + p * width<T>;
-          store(packed, load(row));
-          store(packed + lanes<T>, load(row + lanes<T>));
-        }
+void pack(T* to, const T* rows, std::int64_t stride, std::int64_t k, std::int64_t count) {
+  constexpr std::int64_t band = 8;
+  for (std::int64_t first = 0; first < k; first += band) {
+    const std::int64_t last = smaller(first + band, k);
+    for (std::int64_t j = 0; j < count * width<T>; j += width<T>) {
+      for (std::int64_t p = first; p < last; ++p) {
+        const T* row = rows + p * stride + j;
+        T* packed = to + j * k + p * width<T>;
+        for (std::int64_t at = 0; at < width<T>; at += lanes<T>) store(packed + at, load(row + at));
       }
     }
   }
-  for (std::int64_t j = done; j < n; j += width<T>) {
-    copy(to + j * k, width<T>, from.from(0, j), k, smaller(width<T>, n - j));
-  }
-  return {to, width<T>, k * width<T>};
 }
 
 template <class T>
-constexpr TileKernels<T> tile_kernels = {width<T>,
-                                         multiply<T>,
-                                         multiply_by_tables<T, Access::indexed>,
-                                         multiply_by_tables<T, Access::channels>,
-                                         pack<T>,
-                                         copy<T>};
+constexpr TileKernels<T> make_kernels() {
+  TileKernels<T> table = {lanes<T>, width<T>, multiply<T>, multiply_by_tables<T, Access::indexed>,
+                          nullptr,  pack<T>};
+  if constexpr (!is_wide) table.multiply_channels = multiply_by_tables<T, Access::channels>;
+  return table;
+}
 
 }  // namespace
 
 const GemmKernels& gemm_kernels() {
-  static constexpr GemmKernels table = {tile_kernels<float>, tile_kernels<double>};
+  static constexpr GemmKernels table = {make_kernels<float>(), make_kernels<double>()};
   return table;
 }
 

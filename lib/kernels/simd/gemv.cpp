@@ -17,7 +17,7 @@ XTAPE_INLINE void dot_rows(T* y, std::int64_t y_stride, const T* a, std::int64_t
   const auto add = [&](int chain, std::int64_t p) {
     const Batch<T> right = load(x + p);
     for (int i = 0; i < rows; ++i) {
-      sums[i][chain] = xsimd::fma(load(a + i * a_stride + p), right, sums[i][chain]);
+      sums[i][chain] = mul_add(load(a + i * a_stride + p), right, sums[i][chain]);
     }
   };
   std::int64_t p = 0;
@@ -29,7 +29,7 @@ XTAPE_INLINE void dot_rows(T* y, std::int64_t y_stride, const T* a, std::int64_t
 #pragma GCC unroll 3
   for (int i = 0; i < rows; ++i) {
     Batch<T>* sum = sums[i];
-    if (p < k) sum[1] = xsimd::fma(edge.read(a + i * a_stride + p), edge.read(x + p), sum[1]);
+    if (p < k) sum[1] = mul_add(edge.read(a + i * a_stride + p), edge.read(x + p), sum[1]);
     y[i * y_stride] = sum_lanes((sum[0] + sum[1]) + (sum[2] + sum[3]));
   }
 }
@@ -62,7 +62,7 @@ XTAPE_INLINE void add_rows(T* sums, const T* x, std::int64_t x_stride, Matrix<T>
     Batch<T> sum = load(sums + j);
 #pragma GCC unroll 8
     for (int i = 0; i < rows; ++i) {
-      sum = xsimd::fma(factors[i], read(b.data + i * b.row_stride + j), sum);
+      sum = mul_add(factors[i], read(b.data + i * b.row_stride + j), sum);
     }
     store(sums + j, sum);
   };
@@ -112,10 +112,10 @@ void combine_integer_rows(T* __restrict y, const T* x, std::int64_t x_stride, Ma
 }  // namespace
 
 const GemvKernels& gemv_kernels() {
-  static constexpr GemvKernels table = {{dots<float>, combine_rows<float>},
-                                        {dots<double>, combine_rows<double>},
-                                        combine_integer_rows<std::uint32_t>,
-                                        combine_integer_rows<std::uint64_t>};
+  static constexpr GemvKernels table = {
+      {{dots<float>, combine_rows<float>}, {dots<double>, combine_rows<double>}},
+      combine_integer_rows<std::uint32_t>,
+      combine_integer_rows<std::uint64_t>};
   return table;
 }
 

@@ -16,9 +16,7 @@ struct Moments {
   T error;    // what that rounding lost
   T inverse;  // of the shrunk row's standard deviation
 
-  XTAPE_INLINE Batch<T> deviation(Batch<T> x) const {
-    return xsimd::fms(x, Batch<T>(shrink), Batch<T>(center));
-  }
+  XTAPE_INLINE Batch<T> deviation(Batch<T> x) const { return mul_add(x, shrink, -center); }
   XTAPE_INLINE Batch<T> standardized(Batch<T> x) const { return (deviation(x) - error) * inverse; }
 };
 
@@ -85,7 +83,7 @@ XTAPE_FLATTEN void forward(void* out, const NormRows& rows, const void* offsets)
     const T* x = static_cast<const T*>(rows.x) + start;
     for_each_batch<T>(rows.length, [=](auto at) {
       at.write(static_cast<T*>(out) + start,
-               xsimd::fma(moments.standardized(at.read(x)), at.read(scale), at.read(offset)));
+               mul_add(moments.standardized(at.read(x)), at.read(scale), at.read(offset)));
     });
   });
 }
@@ -110,9 +108,9 @@ XTAPE_FLATTEN void backward(void* out, void* sums, const NormRows& rows, const v
     for_each_batch<T>(length, [=](auto at) {
       const Batch<T> unit = moments.standardized(at.read(x));
       const Batch<T> incoming = at.read(grad);
-      const Batch<T> slope = scaled_grad(at) - math::mul_add(unit, along_row, along_ones);
+      const Batch<T> slope = scaled_grad(at) - mul_add(unit, along_row, along_ones);
       at.write(static_cast<T*>(out) + start, slope * factor);
-      at.write(scale_grad, xsimd::fma(incoming, unit, at.read(scale_grad)));
+      at.write(scale_grad, mul_add(incoming, unit, at.read(scale_grad)));
       at.write(offset_grad, incoming + at.read(offset_grad));
     });
   });

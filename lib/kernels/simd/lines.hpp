@@ -83,11 +83,9 @@ template <class T>
 XTAPE_INLINE Batch<T> unless_nan(Batch<T> chosen, Batch<T> a, Batch<T> b) {
   // A true comparison has every bit set, which is a NaN.
 #if defined(__AVX2__) && !defined(__AVX512F__)
-  if constexpr (sizeof(T) == 4) return _mm256_or_ps(chosen, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
-  if constexpr (sizeof(T) == 8) return _mm256_or_pd(chosen, _mm256_cmp_pd(a, b, _CMP_UNORD_Q));
+  return chosen | Batch<T>(XTAPE_PS_OR_PD(_mm256_cmp, a, b, _CMP_UNORD_Q));
 #elif defined(__SSE2__) && !defined(__AVX__)
-  if constexpr (sizeof(T) == 4) return _mm_or_ps(chosen, _mm_cmpunord_ps(a, b));
-  if constexpr (sizeof(T) == 8) return _mm_or_pd(chosen, _mm_cmpunord_pd(a, b));
+  return chosen | Batch<T>(XTAPE_PS_OR_PD(_mm_cmpunord, a, b));
 #else
   return xsimd::select((a == a) & (b == b), chosen, Batch<T>(static_cast<T>(__builtin_nan(""))));
 #endif
@@ -117,10 +115,15 @@ XTAPE_INLINE Batch<T> identity_of() {
 /// Lane i of the result is lane i + distance of `x`, for i < distance.
 template <std::int64_t distance, class T>
 XTAPE_INLINE Batch<T> lanes_from(Batch<T> x) {
-#if defined(__SSE2__) && !defined(__AVX512F__)
+#ifdef __SSE2__
   constexpr int bytes = distance * sizeof(T);
   const auto bits = bit_cast<float>(x).data;
-#ifdef __AVX2__
+#ifdef __AVX512F__
+  if constexpr (bytes >= 16) {
+    return bit_cast<T, float>(_mm512_shuffle_f32x4(bits, bits, bytes == 32 ? 0x4E : 0xB1));
+  }
+  return bit_cast<T, float>(_mm512_permute_ps(bits, bytes == 8 ? 0x4E : 0xB1));
+#elif defined(__AVX2__)
   if constexpr (bytes == 16) {
     return bit_cast<T, float>(_mm256_castps128_ps256(_mm256_extractf128_ps(bits, 1)));
   }

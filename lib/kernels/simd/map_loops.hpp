@@ -40,15 +40,29 @@ XTAPE_INLINE Batch<T> load_tail(const T* from, std::int64_t count) {
   return load_partial(from, count) | load(zeros_then_ones + 16 - count);
 }
 
-template <auto f, class Signature = decltype(f)>
+/// How many batches a much-used function works on side by side. One batch is a long chain of
+/// dependent steps, and the CPU does not look far enough ahead to overlap enough of them.
+inline constexpr int interleaved = register_bytes / 16;
+
+/// Shorter runs are likely to be in the nearest cache, where fetching ahead only costs.
+template <class T>
+inline constexpr std::int64_t least_fetched = 4096 / sizeof(T);
+
+/// Maps `ways` batches at a time.
+template <auto f, int ways = 1, class Signature = decltype(f)>
 struct BatchLoop;
 
-template <auto f, class T, class Arch, class... Arguments>
-struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
+template <auto f, int ways, class T, class Arch, class... Arguments>
+struct BatchLoop<f, ways, xsimd::batch<T, Arch> (*)(Arguments...)> {
+  static constexpr std::int64_t group = ways * lanes<T>;
+
+  // `count` is at most a batch, and less unless whole ones can be left over.
   template <class... Pointers>
   __attribute__((noinline, flatten)) static void tail(T* out, std::int64_t count,
                                                       Pointers... from) {
-    store_partial(out, f(load_tail(from, count)...), count);
+    const bool is_whole = ways > 1 && count == lanes<T>;
+    const Batch<T> result = f((is_whole ? load(from) : load_tail(from, count))...);
+    is_whole ? store(out, result) : store_partial(out, result, count);
   }
 
   template <std::size_t... i>
@@ -56,24 +70,39 @@ struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
                                                       const void* const* inputs, unsigned scalars) {
     const T* from[] = {static_cast<const T*>(inputs[i])...};
     const std::int64_t step[] = {((scalars >> i) & 1) != 0 ? 0 : lanes<T>...};
-    T repeated[sizeof...(i)][lanes<T>];
-    if (scalars != 0) {
-      (store(repeated[i], Batch<T>(*from[i])), ...);
+    T repeated[sizeof...(i)][group];
+    if (scalars != 0 && count > 0) {
+      for (int way = 0; way < ways; ++way) {
+        (store(repeated[i] + way * lanes<T>, Batch<T>(*from[i])), ...);
+      }
       ((from[i] = step[i] == 0 ? repeated[i] : from[i]), ...);
     }
-    for (; count >= lanes<T>; count -= lanes<T>, out += lanes<T>) {
-      store(out, f(load(from[i])...));
+    const bool fetches = count >= least_fetched<T>;
+    for (; count >= group; count -= group, out += group) {
+      for (std::int64_t at = 0; fetches && at < group; at += cache_line<T>) {
+        (fetch_ahead(from[i] + at), ..., fetch_ahead(out + at));
+      }
+      Batch<T> results[ways];
+#pragma GCC unroll 4
+      for (int way = 0; way < ways; ++way) results[way] = f(load(from[i] + way * lanes<T>)...);
+#pragma GCC unroll 4
+      for (int way = 0; way < ways; ++way) store(out + way * lanes<T>, results[way]);
+      ((from[i] += ways * step[i]), ...);
+    }
+#pragma GCC unroll 1
+    for (; count > 0; count -= lanes<T>, out += lanes<T>) {
+      tail(out, smaller(count, lanes<T>), from[i]...);
       ((from[i] += step[i]), ...);
     }
-    if (count > 0) tail(out, count, from[i]...);
   }
 
   // An input shorter than a batch skips the loop's set-up.
   template <std::size_t... i>
   XTAPE_INLINE static void run(T* out, std::int64_t count, const void* const* inputs,
                                unsigned scalars, std::index_sequence<i...> /*unused*/) {
-    if (count < lanes<T> && scalars == 0)
+    if (count < lanes<T> && scalars == 0) {
       return tail(out, count, static_cast<const T*>(inputs[i])...);
+    }
     loop<i...>(out, count, inputs, scalars);
   }
 
@@ -86,7 +115,7 @@ struct BatchLoop<f, xsimd::batch<T, Arch> (*)(Arguments...)> {
 /// time. The CPU overlaps more iterations of two short loops than of one long one.
 template <class T, int arity, MapKernel first, MapKernel second>
 void two_passes(void* out, std::int64_t count, const void* const* inputs, unsigned scalars) {
-  constexpr std::int64_t block = 2048 / sizeof(T);
+  constexpr std::int64_t block = least_fetched<T>;
   alignas(64) T halfway[block];
   const void* from[arity + 1] = {halfway};
   for (std::int64_t start = 0; start < count; start += block) {
@@ -145,10 +174,16 @@ struct ElementLoop<f, Out (*)(In...)> {
 #define XTAPE_FLOAT_KERNELS(f) \
   FloatKernels { BatchLoop<&f<float>>::kernel, BatchLoop<&f<double>>::kernel }
 
+#define XTAPE_INTERLEAVED(f, T) BatchLoop<&f<T>, interleaved>::kernel
+
+/// The same, for a function that is worth the larger code of interleaving.
+#define XTAPE_INTERLEAVED_KERNELS(f) \
+  FloatKernels { XTAPE_INTERLEAVED(f, float), XTAPE_INTERLEAVED(f, double) }
+
 /// The FloatKernels of `two_passes`.
-#define XTAPE_TWO_PASS_KERNELS(arity, first, second)                                               \
-  FloatKernels {                                                                                   \
-    two_passes<float, arity, BatchLoop<&first<float>>::kernel, BatchLoop<&second<float>>::kernel>, \
-        two_passes<double, arity, BatchLoop<&first<double>>::kernel,                               \
-                   BatchLoop<&second<double>>::kernel>                                             \
+#define XTAPE_TWO_PASS_KERNELS(arity, first, second)                                             \
+  FloatKernels {                                                                                 \
+    two_passes<float, arity, XTAPE_INTERLEAVED(first, float), XTAPE_INTERLEAVED(second, float)>, \
+        two_passes<double, arity, XTAPE_INTERLEAVED(first, double),                              \
+                   XTAPE_INTERLEAVED(second, double)>                                            \
   }

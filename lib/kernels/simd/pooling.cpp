@@ -161,7 +161,7 @@ XTAPE_FLATTEN void average(const PoolJob& job) {
       Batch<T> row_total(T{0});
       row.for_each_tap([&](int64_t position) {
         __builtin_prefetch(images + position + at.at + window.ahead);
-        row_total = math::mul_add(at.read(images + position), shrink, row_total);
+        row_total = mul_add(at.read(images + position), shrink, row_total);
       });
       total += row_total;
     }

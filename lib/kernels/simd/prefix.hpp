@@ -13,20 +13,22 @@ class Prefix {
 
   /// Reads nothing past the prefix; the other lanes are zero.
   XTAPE_INLINE Batch<T> read(const T* from) const {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-    if constexpr (std::is_same_v<T, float>) {
-      return _mm256_maskload_ps(from, _mm256_castps_si256(mask_));
-    } else {
-      return _mm256_maskload_pd(from, _mm256_castpd_si256(mask_));
-    }
+#ifdef __AVX512F__
+    return XTAPE_PS_OR_PD(_mm512_maskz_loadu, mask_.data, from);
+#elif defined(__AVX2__)
+    return XTAPE_PS_OR_PD(_mm256_maskload, from, bit_cast<int>(Batch<T>(mask_.data)));
 #else
     return count_ == lanes<T> ? load(from) : load_partial(from, count_);
 #endif
   }
 
   XTAPE_INLINE void write(T* to, Batch<T> x) const {
+#ifdef __AVX512F__
+    XTAPE_PS_OR_PD(_mm512_mask_storeu, to, mask_.data, x);
+#else
     if (count_ == lanes<T>) return store(to, x);
     store_partial(to, x, count_);
+#endif
   }
 
   /// `write(to[i] + at, x[i])` for each row. The pieces to store are chosen once for all of them.

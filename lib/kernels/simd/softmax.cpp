@@ -206,30 +206,6 @@ XTAPE_FLATTEN void sparse_loss_gradient(const RowBatch& rows) {
   });
 }
 
-// Both are written around the label that the logit's sign predicts, so that nothing large cancels.
-template <class T, bool is_gradient>
-XTAPE_FLATTEN void sigmoid_loss(void* out, int64_t count, const void* const* inputs,
-                                unsigned scalars) {
-  const T* const lines[] = {static_cast<const T*>(inputs[0]), static_cast<const T*>(inputs[1]),
-                            is_gradient ? static_cast<const T*>(inputs[2]) : nullptr};
-  for_each_batch<T>(count, [=](auto at) {
-    const auto read = [=](int index) {
-      return ((scalars >> index) & 1) != 0 ? Batch<T>(*lines[index]) : at.read(lines[index]);
-    };
-    const Batch<T> logit = read(1);
-    const math::Mask<T> positive = logit > T{0};
-    const Batch<T> miss = math::keep(positive, 1) - read(0);
-    const Batch<T> odds = math::exp_nonpositive(-math::abs(logit));
-    if constexpr (is_gradient) {
-      const Batch<T> doubt = odds / (odds + T{1});
-      at.write(static_cast<T*>(out),
-               math::mul_no_nan(miss + math::pick(positive, -doubt, doubt), read(2)));
-    } else {
-      at.write(static_cast<T*>(out), math::mul_no_nan(logit, miss) + math::log1p(odds));
-    }
-  });
-}
-
 template <class T>
 constexpr SoftmaxKernels kernels_of = {softmax<T>,
                                        log_softmax<T>,
@@ -238,9 +214,7 @@ constexpr SoftmaxKernels kernels_of = {softmax<T>,
                                        dense_loss<T>,
                                        dense_loss_gradient<T>,
                                        sparse_loss<T>,
-                                       sparse_loss_gradient<T>,
-                                       sigmoid_loss<T, false>,
-                                       sigmoid_loss<T, true>};
+                                       sparse_loss_gradient<T>};
 
 }  // namespace
 

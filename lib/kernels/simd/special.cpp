@@ -6,7 +6,6 @@ namespace xtape::kernels::XTAPE_ISA {
 namespace {
 
 using math::by_type;
-using math::mul_add;
 using math::pick;
 using math::polynomial;
 
@@ -26,8 +25,8 @@ Batch<T> erf_complement(Batch<T> x) {
 
   // The error of a rounded square would grow by the square's size in its exponential.
   const math::Extended<T> square = math::exact_product(size, size);
-  math::Octave<T> octave(-square.high);
-  octave.r = octave.r_high + mul_add(octave.n, -math::ln2_low<T>, -square.low);
+  math::Octave<T> octave(negated(square.high));
+  octave.r = octave.r_high + mul_add(octave.n, -math::ln2_low<T>, negated(square.low));
   const Batch<T> tail = (head + mul_add(head + rest, octave.expm1_r(), rest)) *
                         math::clear(size == limit, octave.scale());
   return pick(x < 0, 2 - tail, tail);
@@ -60,12 +59,12 @@ Batch<T> inverse_erf(Batch<T> x, Batch<T> w) {
 
 template <class T>
 Batch<T> erfinv(Batch<T> x) {
-  return inverse_erf<1>(x, -math::log((1 - x) * (1 + x)));
+  return inverse_erf<1>(x, negated(math::log((1 - x) * (1 + x))));
 }
 
 template <class T>
 Batch<T> ndtri(Batch<T> p) {
-  return inverse_erf<2>((p + p) - 1, -math::log(4 * p * (1 - p)));
+  return inverse_erf<2>((p + p) - 1, negated(math::log(4 * p * (1 - p))));
 }
 
 // sin(pi x) / pi for x in [0, 1/2], from the half angle.
@@ -92,7 +91,7 @@ Batch<double> coarse_log_gamma(Batch<double> x) {
   const Batch<double> stirling = mul_add(z - 0.5, math::Binade<double>(z).log(0),
                                          mul_add(series, inverse, log_root_two_pi - z));
   const Batch<double> result = stirling - math::log(skipped);
-  return math::clear((x == 1) | (x == 2), pick(negative, -result, result));
+  return math::clear((x == 1) | (x == 2), pick(negative, negated(result), result));
 }
 
 Batch<float> float_log_gamma(Batch<float> x) {

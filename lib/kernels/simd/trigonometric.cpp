@@ -5,7 +5,6 @@ namespace xtape::kernels::XTAPE_ISA {
 namespace {
 
 using math::bits_of;
-using math::mul_add;
 using math::pick;
 using math::polynomial;
 using math::sign_bit;
@@ -79,8 +78,8 @@ Batch<T> tangent(Batch<T> x) {
   const Batch<T> size = math::abs(x);
   const Quadrant<T> quadrant(size);
   const math::Mask<T> odd = quadrant.is_odd();
-  const Batch<T> ratio =
-      pick(odd, -quadrant.cosine, quadrant.sine) / pick(odd, quadrant.sine, quadrant.cosine);
+  const Batch<T> ratio = pick(odd, negated(quadrant.cosine), quadrant.sine) /
+                         pick(odd, quadrant.sine, quadrant.cosine);
   return math::or_else(size < greatest_reducible, ratio ^ sign_bit(x), x, 0,
                        [](double v, double) { return __builtin_tan(v); });
 }

@@ -1,33 +1,18 @@
 #include "kernels/update.hpp"
 
-#include "kernels/simd/batch.hpp"
+#include "kernels/simd/lines.hpp"
 
 namespace xtape::kernels::XTAPE_ISA {
 namespace {
 
-// `count` elements of a step from `at` on: a whole batch, or else the tail.
-template <class T, bool whole>
-struct Place {
-  std::int64_t at, count;
-
-  XTAPE_INLINE Batch<T> read(const void* array) const {
-    const T* from = static_cast<const T*>(array) + at;
-    return whole ? load(from) : load_partial(from, count);
-  }
-  XTAPE_INLINE void write(void* array, Batch<T> x) const {
-    T* to = static_cast<T*>(array) + at;
-    whole ? store(to, x) : store_partial(to, x, count);
-  }
-};
-
 // One of the moments, with its factors in every lane.
 template <class T>
 struct Running {
-  void* values;
+  T* values;
   Batch<T> decay, share;
 
   XTAPE_INLINE Running(Moment kind, const UpdateArrays& arrays, const UpdateFactors& factors)
-      : values(arrays.moments[kind]),
+      : values(static_cast<T*>(arrays.moments[kind])),
         decay(static_cast<T>(factors.decay[kind])),
         share(static_cast<T>(factors.share[kind])) {}
 
@@ -35,7 +20,7 @@ struct Running {
 
   template <class Where>
   XTAPE_INLINE Batch<T> add(Where place, Batch<T> term) const {
-    const Batch<T> next = xsimd::fma(decay, place.read(values), share * term);
+    const Batch<T> next = mul_add(decay, place.read(values), share * term);
     place.write(values, next);
     return next;
   }
@@ -57,7 +42,7 @@ struct Memory {
         nesterov(factors.nesterov) {}
 
   XTAPE_INLINE Batch<T> divisor(Batch<T> square) const {
-    return xsimd::fma(xsimd::sqrt(square), root_scale, epsilon);
+    return mul_add(xsimd::sqrt(square), root_scale, epsilon);
   }
 };
 
@@ -67,7 +52,7 @@ struct Sgd {
   XTAPE_INLINE static Batch<T> direction(const Memory<T>& memory, Where place, Batch<T> g) {
     if (!memory.speed.is_kept()) return g;
     const Batch<T> speed = memory.speed.add(place, g);
-    return memory.nesterov ? xsimd::fma(memory.speed.decay, speed, g) : speed;
+    return memory.nesterov ? mul_add(memory.speed.decay, speed, g) : speed;
   }
 };
 
@@ -93,21 +78,21 @@ struct RmsProp {
 };
 
 template <class T, class Rule>
-void update(const UpdateArrays& shared, std::int64_t count, const UpdateFactors& factors) {
-  const UpdateArrays arrays = shared;  // a copy, which the loop's stores cannot alias
+XTAPE_FLATTEN void update(const UpdateArrays& arrays, std::int64_t count,
+                          const UpdateFactors& factors) {
+  T* to = static_cast<T*>(arrays.to);
+  const T* from = static_cast<const T*>(arrays.from);
+  const T* gradient = static_cast<const T*>(arrays.gradient);
   const Memory<T> memory(arrays, factors);
   const Batch<T> descent(static_cast<T>(-factors.rate)), shrink(static_cast<T>(factors.shrink));
   const Batch<T> weight_decay(static_cast<T>(factors.weight_decay));
   const bool decays = factors.weight_decay != 0;
-  const auto step = [&](auto place) __attribute__((always_inline)) {
-    const Batch<T> x = place.read(arrays.from);
-    Batch<T> g = place.read(arrays.gradient);
-    if (decays) g = xsimd::fma(weight_decay, x, g);
-    place.write(arrays.to, xsimd::fma(descent, Rule::direction(memory, place, g), x * shrink));
-  };
-  std::int64_t at = 0;
-  for (; at + lanes<T> <= count; at += lanes<T>) step(Place<T, true>{at, lanes<T>});
-  if (at < count) step(Place<T, false>{at, count - at});
+  for_each_batch<T>(count, [&](auto place) {
+    const Batch<T> x = place.read(from);
+    Batch<T> g = place.read(gradient);
+    if (decays) g = mul_add(weight_decay, x, g);
+    place.write(to, mul_add(descent, Rule::direction(memory, place, g), x * shrink));
+  });
 }
 
 template <class Rule>

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "nn/layers/initial_value.hpp"
+#include "ops/casts.hpp"
 #include "optim/settings.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -38,10 +39,8 @@ Tensor initial_filters(std::int64_t channels, std::int64_t filters, Size2D windo
 
 DType statistics_dtype(DType dtype) {
   check_dtype("BatchNorm", dtype, floats);
-  return is_half(dtype) ? float32 : dtype;
+  return working_dtype(dtype);
 }
-
-Tensor as(DType dtype, const Tensor& x) { return x.dtype() == dtype ? x : cast(x, dtype); }
 
 }  // namespace
 
@@ -124,10 +123,10 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   }
   const DType wide = running_mean_.dtype();
   const auto normalized = [&](const Tensor& centered, const Tensor& variance) {
-    const Tensor gain = as(wide, scale_) * rsqrt(variance + options_.epsilon);
-    return as(x.dtype(), centered * gain + as(wide, offset_));
+    const Tensor gain = in_dtype(scale_, wide) * rsqrt(variance + options_.epsilon);
+    return in_dtype(centered * gain + in_dtype(offset_, wide), x.dtype());
   };
-  const Tensor values = as(wide, x);
+  const Tensor values = in_dtype(x, wide);
   if (!training()) return normalized(values - running_mean_, running_variance_);
 
   Axes examples;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/map.hpp"
+#include "kernels/elementwise.hpp"
 #include "nn/rows/rows.hpp"
 #include "ops/reduction/reducing.hpp"
 #include "xtape/array.hpp"
@@ -33,7 +34,7 @@ struct SoftmaxLoss : Loss {
     const DType dtype = node(logits).dtype;
     const Tensor rows = Self::kernel_labels(logits, labels);
     Tensor result = allocate(Self::function, dtype, subshape(shape, 0, shape.size() - 1));
-    run_on_rows(softmax_kernels(dtype).*Self::loss_kernel, result, packed(logits), &rows);
+    run_on_rows(softmax_kernels(logits).*Self::loss_kernel, result, packed(logits), &rows);
     return result;
   }
 
@@ -47,8 +48,8 @@ struct SoftmaxLoss : Loss {
     } else {
       const Tensor rows = Self::kernel_labels(logits, labels), row_grads = packed(grads);
       result = allocate_like(logits);
-      run_on_rows(softmax_kernels(node(logits).dtype).*Self::gradient_kernel, result,
-                  packed(logits), &rows, &row_grads);
+      run_on_rows(softmax_kernels(logits).*Self::gradient_kernel, result, packed(logits), &rows,
+                  &row_grads);
     }
     step.give(0, in_dtype(std::move(result), step.input_dtype(0)));
   }
@@ -155,7 +156,8 @@ struct SigmoidLoss : Loss {
   Tensor forward(const Tensor& logits, const Tensor& labels) const {
     check_same_dtype(function, logits, labels, logits_and_labels);
     const DType dtype = node(logits).dtype;
-    return map({function, softmax_kernels(dtype).sigmoid_loss, dtype, 1}, labels, logits);
+    return map({function, kernel_for(kernels::activation_kernels().sigmoid_loss, dtype), dtype, 1},
+               labels, logits);
   }
 
   void backward(Backward& step) const {
@@ -164,7 +166,9 @@ struct SigmoidLoss : Loss {
     const Tensor grad = widened(step.grad());
     if (step.needs(0)) {
       const DType dtype = node(logits).dtype;
-      const Mapping fused = {function, softmax_kernels(dtype).sigmoid_loss_gradient, dtype, 0.5F};
+      const Mapping fused = {function,
+                             kernel_for(kernels::activation_kernels().sigmoid_loss_gradient, dtype),
+                             dtype, 0.5F};
       step.give(0, in_dtype(is_recording() ? mul_no_nan(sigmoid(logits) - labels, grad)
                                            : map(fused, labels, logits, grad),
                             step.input_dtype(0)));

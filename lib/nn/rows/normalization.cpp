@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.hpp"
 #include "core/parallel.hpp"
 #include "kernels/layer_norm.hpp"
 #include "nn/rows/rows.hpp"
@@ -25,8 +26,7 @@ class Rows {
   double nanoseconds_each() const { return 10 + 0.2 * static_cast<double>(length_); }
 
   const kernels::LayerNormKernels& kernels() const {
-    const kernels::LayerNormTable& table = kernels::layer_norm_table();
-    return node(x_).dtype == float32 ? table.float32 : table.float64;
+    return kernel_for(kernels::layer_norm_table(width_for_rows(x_)), node(x_).dtype);
   }
 
   // A row of any contiguous tensor whose rows are like these.
@@ -110,7 +110,7 @@ struct LayerNorm : Op {
                        const Tensor& grad) const {
     constexpr int64_t block = 64;
     const Rows rows(x, scale, epsilon);
-    const int64_t count = rows.count(), blocks = (count + block - 1) / block;
+    const int64_t count = rows.count(), blocks = divide_up(count, block);
     const int64_t length = scale.size();
     results[0] = allocate_like(x);
     Tensor sums = allocate(function, x.dtype(), {blocks, 2, length});

@@ -8,7 +8,7 @@
 #include "kernels/pooling.hpp"
 #include "nn/rows/rows.hpp"
 #include "nn/windows/geometry.hpp"
-#include "ops/reduction/reducing.hpp"
+#include "ops/casts.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -37,8 +37,7 @@ Tensor run_kernel(const char* function, kernels::PoolKernel PoolKernels::*member
   const Tensor input = packed(converted(x, dtype));
   Tensor result = allocate(function, dtype, shape);
 
-  const kernels::PoolTable& table = kernels::pool_table();
-  const kernels::PoolKernel kernel = (dtype == float32 ? table.float32 : table.float64).*member;
+  const kernels::PoolKernel kernel = kernel_for(kernels::pool_table(), dtype).*member;
   const auto axis_of = [](const WindowAxis& axis) {
     return kernels::PoolAxis{axis.input, axis.output, axis.window, axis.stride, axis.before};
   };

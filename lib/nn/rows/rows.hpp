@@ -6,10 +6,14 @@
 
 namespace xtape::detail {
 
-/// The kernels for float32 or float64.
-inline const kernels::SoftmaxKernels& softmax_kernels(DType dtype) {
-  const kernels::SoftmaxTable& table = kernels::softmax_table();
-  return dtype == float32 ? table.float32 : table.float64;
+/// Which kernels suit the rows of `x`. A row's result does not depend on how many others there are.
+inline kernels::Width width_for_rows(const Tensor& x) {
+  return node(x).shape.back() >= 64 ? kernels::Width::wide : kernels::Width::narrow;
+}
+
+/// The kernels for the rows of `x`, which is float32 or float64.
+inline const kernels::SoftmaxKernels& softmax_kernels(const Tensor& x) {
+  return kernel_for(kernels::softmax_table(width_for_rows(x)), node(x).dtype);
 }
 
 /// A ShapeError if `x`, which the user knows as `argument`, has no last axis.

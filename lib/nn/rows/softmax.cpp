@@ -27,7 +27,7 @@ struct Softmax : Op {
 
   Tensor forward(const Tensor& logits) const {
     if (runs_along_rows(node(logits).shape, axis)) {
-      const kernels::SoftmaxKernels& table = softmax_kernels(node(logits).dtype);
+      const kernels::SoftmaxKernels& table = softmax_kernels(logits);
       Tensor result = allocate_like(logits);
       run_on_rows(is_log ? table.log_softmax : table.softmax, result, packed(logits));
       return result;
@@ -46,7 +46,7 @@ struct Softmax : Op {
     const Tensor grad = widened(step.grad());
     Tensor result;
     if (runs_along_rows(y.shape(), axis) && !is_recording()) {
-      const kernels::SoftmaxKernels& table = softmax_kernels(y.dtype());
+      const kernels::SoftmaxKernels& table = softmax_kernels(y);
       const Tensor grads = packed(grad);
       result = allocate_like(y);
       run_on_rows(is_log ? table.log_softmax_gradient : table.softmax_gradient, result, packed(y),

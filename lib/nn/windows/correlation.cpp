@@ -29,12 +29,16 @@ struct Mixing {
     if (depthwise) outputs = std::exchange(groups, 1);
   }
 
+  template <class T>
+  const TileKernels<T>& tiles(std::int64_t rows, std::int64_t depth) const {
+    return depthwise ? tile_kernels<T>(Width::narrow) : tiles_for<T>(rows, outputs, depth);
+  }
+
   // Updates the block of C at one group's output `column`; `block.a` and `block.c` come for the
   // first channel.
   template <class T>
-  void multiply(kernels::Block<T> block, const kernels::Offsets& offsets, std::int64_t group,
-                std::int64_t column) const {
-    const auto& tiles = tile_kernels<T>();
+  void multiply(const TileKernels<T>& tiles, kernels::Block<T> block,
+                const kernels::Offsets& offsets, std::int64_t group, std::int64_t column) const {
     block.a.data += depthwise ? column : group * inputs;
     block.c += group * outputs + column;
     (depthwise ? tiles.multiply_channels : tiles.multiply_indexed)(block, offsets);
@@ -57,24 +61,24 @@ void for_each_tap(const Unfolding& windows, const Shape& filter_shape, const Vis
 
 // Packs each group's matrices, or their transposes, one below another into panels.
 template <class T>
-void pack_filters(T* to, const Unfolding& windows, const Mixing& mixing, const Tensor& filters,
-                  bool transposed) {
-  const auto& tiles = tile_kernels<T>();
+void pack_filters(const TileKernels<T>& tiles, T* to, const Unfolding& windows,
+                  const Mixing& mixing, const Tensor& filters, bool transposed) {
+  const std::int64_t row_stride = panel_row_stride(tiles, mixing.outputs);
   const std::int64_t stride = filters.shape()[3], depth = windows.depth();
   const std::int64_t panels = divide_up(mixing.outputs, tiles.width);
-  const auto pack_panels = [&](std::int64_t begin, std::int64_t end) {
+  const auto pack = [&](std::int64_t begin, std::int64_t end) {
     for_each_tap(windows, filters.shape(), [&](std::int64_t tap, std::int64_t offset) {
       for (std::int64_t panel = begin; panel < end; ++panel) {
         const std::int64_t column = panel % panels * tiles.width;
         const Matrix<T> group = {
             data_of<T>(filters) + offset + panel / panels * (stride / mixing.groups), stride, 1};
-        tiles.copy(to + (panel * depth + tap * mixing.inputs) * tiles.width, tiles.width,
-                   (transposed && !mixing.depthwise ? group.transposed() : group).from(0, column),
-                   mixing.inputs, std::min(tiles.width, mixing.outputs - column));
+        copy_matrix(to + (panel * depth + tap * mixing.inputs) * row_stride, row_stride,
+                    (transposed && !mixing.depthwise ? group.transposed() : group).from(0, column),
+                    mixing.inputs, std::min(tiles.width, mixing.outputs - column));
       }
     });
   };
-  parallel_for(mixing.groups * panels, 2 * static_cast<double>(depth), pack_panels);
+  parallel_for(mixing.groups * panels, 2 * static_cast<double>(depth), pack);
 }
 
 // Writes the target pixels that the two paths lead to.
@@ -84,13 +88,15 @@ void slide(const Tensor& target, const Tensor& source, const Tensor& filters, bo
   const ImagePair images = {source.shape()[0], source.shape()[3], target.shape()[3], sizeof(T)};
   const Mixing mixing(images.source_channels, images.target_channels, groups);
   const Unfolding windows(images, rows, columns, mixing.inputs);
-  const std::int64_t width = tile_kernels<T>().width, k = windows.depth();
+  const std::int64_t k = windows.depth();
+  const auto& tiles = mixing.tiles<T>(windows.piece_count() * windows.piece_windows(), k);
+  const std::int64_t width = panel_row_stride(tiles, mixing.outputs);
   const std::int64_t padded_outputs = round_up(mixing.outputs, width);
   const Scratch<T> panels(mixing.groups * padded_outputs * k);
-  pack_filters(panels.data(), windows, mixing, filters, transposed);
+  pack_filters(tiles, panels.data(), windows, mixing, filters, transposed);
 
   const std::int64_t depth = std::max<std::int64_t>(even_piece(k, most_depth<T>), 1);
-  const std::int64_t n = block_columns<T>(mixing.outputs, depth);
+  const std::int64_t n = block_columns(tiles, mixing.outputs, depth);
   const std::int64_t blocks = divide_up(mixing.outputs, n), parts = mixing.groups * blocks;
   const auto multiply_parts = [&](std::int64_t begin, std::int64_t end) {
     Unfolding::Reader reader(windows, data_of(source));
@@ -102,6 +108,7 @@ void slide(const Tensor& target, const Tensor& source, const Tensor& filters, bo
       // With no taps it still runs once, and writes zeros.
       for (std::int64_t first = 0; first == 0 || first < k; first += depth) {
         mixing.multiply<T>(
+            tiles,
             {piece.windows,
              std::min(n, mixing.outputs - column),
              std::min(depth, k - first),
@@ -150,7 +157,8 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
   const std::int64_t depth =
       even_piece(windows.piece_windows(), mixing.depthwise ? 64 : most_depth<T>);
   const std::int64_t m = even_piece(taps, 100 * kernels::tile_rows, kernels::tile_rows);
-  const std::int64_t n = block_columns<T>(mixing.outputs, depth);
+  const auto& tiles = mixing.tiles<T>(taps, pieces * windows.piece_windows());
+  const std::int64_t n = block_columns(tiles, mixing.outputs, depth);
   const std::int64_t down = divide_up(taps, m), across = divide_up(mixing.outputs, n);
   const std::int64_t parts = mixing.groups * across * down;
   const auto add_part = [&](std::int64_t part, const Unfolding::Piece& piece, T* sum, T* room) {
@@ -162,9 +170,10 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
       // With few taps each element is read once or twice, which does not repay packing.
       const kernels::Panels<T> panels =
           m <= 2 * kernels::tile_rows
-              ? kernels::Panels<T>{b.from(first, column).data, stride, tile_kernels<T>().width}
-              : panels_of(b.from(first, column), k, columns, room);
+              ? kernels::Panels<T>{b.from(first, column).data, stride, tiles.width}
+              : panels_of(tiles, b.from(first, column), k, columns, room);
       mixing.multiply<T>(
+          tiles,
           {std::min(m, taps - row),
            columns,
            k,
@@ -179,7 +188,7 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
   };
   const auto add_parts = [&](std::int64_t begin, std::int64_t end) {
     Unfolding::Reader reader(windows, data_of(x));
-    const Scratch<T> room(depth * round_up(n, tile_kernels<T>().width));
+    const Scratch<T> room(depth * round_up(n, tiles.width));
     for (std::int64_t share = begin / parts; share * parts < end; ++share) {
       const std::int64_t first = std::max(begin, share * parts);
       const std::int64_t last = std::min(end, (share + 1) * parts);

@@ -55,7 +55,8 @@ Path backward_path(const WindowAxis& axis, std::int64_t phase) {
 // are the first of a full one's, and the same tables serve both.
 Unfolding::Extent Unfolding::piece_extent(const ImagePair& images, const Path& rows,
                                           const Path& columns) {
-  const auto pixels = static_cast<std::int64_t>(packed_bytes / 2 / images.element_size) /
+  constexpr std::size_t piece_bytes = 128 << 10;  // leaves room in any second cache for the filters
+  const auto pixels = static_cast<std::int64_t>(piece_bytes / images.element_size) /
                       std::max<std::int64_t>(images.source_channels, 1);
   const std::int64_t most = std::clamp<std::int64_t>(pixels / rows.step / columns.step, 200, 1024);
   if (columns.windows > 2 * most) return {1, 1, even_piece(columns.windows, most)};

@@ -16,14 +16,6 @@ struct LiteralAccess {
 
 namespace {
 
-// The dtype of a list that has numbers of both.
-DType wider(DType a, DType b) {
-  const DTypeSet both = set_of({a, b});
-  if (both == set_of({int8, uint8})) return int16;
-  if (both == set_of({float64, complex64})) return complex128;
-  return a < b ? b : a;
-}
-
 // A dtype that holds every value of both.
 DType lossless(DType a, DType b) {
   if (a == b) return a;

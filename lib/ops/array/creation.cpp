@@ -46,8 +46,6 @@ void write_steps(const Tensor& out, std::int64_t begin, std::int64_t end, double
   });
 }
 
-constexpr DType computed_as(DType dtype) { return is_half(dtype) ? float32 : dtype; }
-
 template <class T>
 void check_direction(T start, T limit, T delta) {
   if (delta == 0 || (delta > 0 ? limit < start : limit > start)) {
@@ -96,7 +94,7 @@ Tensor float_range(double start, double limit, double delta, DType dtype) {
     const double value = rounded((start / scale + last * (delta / scale)) * scale);
     if (delta > 0 ? value >= rounded(limit) : value <= rounded(limit)) --count;
   }
-  Tensor out = allocate("range", computed_as(dtype), {count});
+  Tensor out = allocate("range", working_dtype(dtype), {count});
   write_steps(out, 0, count, start / scale, 0, delta / scale);
   if (scale != 1) add_run(mutable_data(out), data_of(out), node(out).dtype, count);
   return converted(out, dtype);
@@ -111,7 +109,7 @@ Tensor range_as(DType dtype, const Scalar& start, const Scalar& limit, const Sca
 Tensor linspace_as(DType dtype, double start, double stop, std::int64_t num) {
   check_dtype("linspace", dtype, floats);
   if (num < 0) fail<ValueError>("linspace", "num must be at least 0, got ", num);
-  Tensor out = allocate("linspace", computed_as(dtype), {num});
+  Tensor out = allocate("linspace", working_dtype(dtype), {num});
   const auto gaps = static_cast<double>(std::max<std::int64_t>(num - 1, 1));
   const double step = std::isinf(stop - start) ? stop / gaps - start / gaps : (stop - start) / gaps;
   // Each half counts from its own end, which keeps it symmetric and free of overflow.

@@ -66,9 +66,7 @@ struct Join : Op {
   static constexpr auto calculus = Calculus::linear;
   std::int64_t axis;
 
-  Tensor forward(const Tensors& values) const {
-    return with_pointers(values, [&](Inputs inputs) { return self().join(inputs); });
-  }
+  Tensor forward(const Tensors& values) const { return self().join(Addresses(values)); }
   Attrs attributes() const { return {{"axis", axis}}; }
 
   // `run`, without the vectors.
@@ -79,9 +77,7 @@ struct Join : Op {
     if (thread_is_observed) record(Erased<Definition>::def, &self(), inputs, {&out, 1});
     return out;
   }
-  Tensor run_on(const Tensors& values) const {
-    return with_pointers(values, [&](Inputs inputs) { return run_on(inputs); });
-  }
+  Tensor run_on(const Tensors& values) const { return run_on(Inputs(Addresses(values))); }
   Tensor run_on(std::initializer_list<Operand> values) const {
     if (values.size() > short_list) return run_on(resolve_operands(Definition::function, values));
     const Tensor* inputs[short_list];
@@ -104,14 +100,6 @@ struct Join : Op {
   static constexpr std::size_t short_list = 16;
 
   const Definition& self() const { return static_cast<const Definition&>(*this); }
-
-  static Tensor with_pointers(const Tensors& values, FunctionRef<Tensor(Inputs)> f) {
-    const Tensor* few[short_list];
-    std::vector<const Tensor*> many(values.size() > short_list ? values.size() : 0);
-    const Tensor** pointers = many.empty() ? few : many.data();
-    for (std::size_t i = 0; i < values.size(); ++i) pointers[i] = &values[i];
-    return f({pointers, values.size()});
-  }
 };
 
 struct Pack : Join<Pack> {

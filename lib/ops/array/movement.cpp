@@ -45,8 +45,7 @@ void add_run(void* to, const void* from, DType dtype, std::int64_t count) {
   if (dtype == bfloat16) return add_strided<BFloat16>(to, 1, from, count);
   const kernels::FloatKernels& add = kernels::arithmetic_kernels().add.floats;
   const void* const terms[] = {to, from};
-  (real_dtype(dtype) == float32 ? add.float32 : add.float64)(
-      to, is_complex(dtype) ? 2 * count : count, terms, 0);
+  kernel_for(add, real_dtype(dtype))(to, is_complex(dtype) ? 2 * count : count, terms, 0);
 }
 
 void add_to_region(const Tensor& to, const Region& target, const Tensor& from) {

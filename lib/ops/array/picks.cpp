@@ -195,7 +195,7 @@ void put(const Tensor& table, const Picks& picks, const Tensor& rows) {
 void add_at(const Tensor& table, const Picks& picks, const Tensor& rows) {
   if (node(rows).size == 0 || node(table).size == 0) return;
   const DType dtype = node(table).dtype;
-  DType wide = is_half(dtype) ? float32 : dtype;
+  DType wide = working_dtype(dtype);
   if (real_dtype(wide) == float32 && is_crowded(picks)) {
     wide = is_complex(dtype) ? complex128 : float64;
   }

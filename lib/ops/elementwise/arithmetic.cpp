@@ -11,9 +11,6 @@ namespace {
 
 using kernels::arithmetic_kernels;
 
-// Fewer elements are in the cache either way, and a new block is quicker than checking the old.
-constexpr std::int64_t least_reused = 256;
-
 struct Add : BinaryOp<Add> {
   static constexpr auto name = "AddV2", function = "add", alias = "Add";
   static constexpr DTypeSet dtypes = numbers;
@@ -221,15 +218,11 @@ __attribute__((always_inline)) inline Tensor run_arithmetic(const Operand& x, co
     return run_in_general<D>(x, y);
   }
   const Node &first = node(*left), &second = node(*right);
-  if (first.dtype != second.dtype || !contains(wide_floats, first.dtype) || !first.contiguous ||
-      !second.contiguous || first.size >= least_reused || first.shape != second.shape) {
+  if (first.dtype != second.dtype || !contains(wide_floats, first.dtype) || !is_small_run(first) ||
+      !follows(second, first)) {
     return run_in_general<D>(x, y);
   }
-  static const FloatKernels& kernels = D::simd().floats;
-  Tensor out = allocate_like(*left, first.dtype);
-  const void* const elements[] = {first.data, second.data};
-  kernel_for(kernels, first.dtype)(mutable_data(out), first.size, elements, 0);
-  return out;
+  return map_small(kernel_for(D::simd().floats, first.dtype), first.dtype, first, *left, *right);
 }
 
 // x = x op y, in the elements of x if nothing else can see them.
@@ -255,7 +248,7 @@ bool update_in_place(Tensor& x, const Tensor& y) {
 
 template <class D>
 Tensor& update(Tensor& x, const Operand& y) {
-  if (!x.defined() || x.size() < least_reused || !contains(simd_dtypes<D>, x.dtype()) ||
+  if (!x.defined() || x.size() <= most_small_size || !contains(simd_dtypes<D>, x.dtype()) ||
       !is_exclusive(x)) {
     return x = run_arithmetic<D>(x, y);
   }
@@ -278,8 +271,7 @@ void add_into(const Tensor& total, const Tensor& x) {
     const Tensor rounded = Add::forward(total, x);
     return convert(sum.data, sum.dtype, node(rounded).data, sum.dtype, sum.size);
   }
-  constexpr std::int64_t small = 4096;
-  if (term.contiguous && term.size == sum.size && sum.size <= small) {
+  if (is_small_run(term) && term.size == sum.size) {
     const void* const elements[] = {sum.data, term.data};
     return Add::kernel(sum.dtype)(sum.data, sum.size, elements, 0);
   }

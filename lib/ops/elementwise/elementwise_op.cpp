@@ -1,5 +1,7 @@
 #include "ops/elementwise/elementwise_op.hpp"
 
+#include "ops/casts.hpp"
+
 namespace xtape::detail {
 namespace {
 
@@ -18,33 +20,6 @@ __attribute__((noinline)) Tensor evaluate(const Evaluator& evaluator, const Tens
   (check_same_dtype(evaluator.function, x, rest), ...);
   if (is_half(dtype)) return evaluate_halves(evaluator, x, rest...);
   return map(evaluator.mapping(dtype), x, rest...);
-}
-
-// Up to this size the overhead of an op is most of its time, and no op is worth a second thread.
-constexpr std::int64_t small = 255;
-
-bool is_small_run(const Node& x) { return x.contiguous && x.size <= small; }
-
-// Whether y is contiguous with the shape of x, or is a scalar to repeat along it.
-bool follows(const Node& y, const Node& x) {
-  const std::size_t rank = y.shape.size();
-  if (rank == 0) return true;
-  return y.contiguous && y.size == x.size && rank == x.shape.size() &&
-         (rank == 1 || y.shape == x.shape);
-}
-
-// Each input `follows` the small run `lead`.
-template <class... Inputs>
-__attribute__((always_inline)) inline Tensor map_small(MapKernel kernel, DType result,
-                                                       const Tensor& lead,
-                                                       const Inputs&... inputs) {
-  Tensor out = allocate_like(lead, result);
-  const std::int64_t size = node(lead).size;
-  const void* const elements[] = {node(inputs).data...};
-  unsigned scalars = 0, position = 0;
-  ((scalars |= unsigned{node(inputs).size != size} << position++), ...);
-  if (size != 0) kernel(mutable_data(out), size, elements, scalars);
-  return out;
 }
 
 DType result_dtype(Yields yields, DType dtype) {
@@ -74,11 +49,10 @@ __attribute__((noinline)) void differentiate_rare_dtype(Backward& step, Rule* ru
     if (!saved.defined()) return saved;
     return is_half(dtype) ? cast(saved, float32) : conj(saved);
   };
-  const Tensor grad = is_half(dtype) ? cast(at.grad, float32) : at.grad;
+  const Tensor grad = widened(at.grad);
   const Tensor x = prepared(at.x), y = prepared(at.y), out = prepared(at.out);
-  apply_rule(
-      step, rule, {grad, x, y, out, 0, at.can_fuse && is_half(dtype), false},
-      [&](const Tensor& gradient) { return is_half(dtype) ? cast(gradient, dtype) : gradient; });
+  apply_rule(step, rule, {grad, x, y, out, 0, at.can_fuse && is_half(dtype), false},
+             [&](const Tensor& gradient) { return in_dtype(gradient, dtype); });
 }
 
 }  // namespace
@@ -91,7 +65,7 @@ Mapping Evaluator::mapping(DType dtype) const {
 __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x) const {
   const DType dtype = node(x).dtype;
   if (is_half(dtype) || !is_small_run(node(x))) return evaluate(*this, x);
-  return map_small(kernel(dtype), result_dtype(yields, dtype), x, x);
+  return map_small(kernel(dtype), result_dtype(yields, dtype), node(x), x);
 }
 
 __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
@@ -101,7 +75,7 @@ __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x, const Ten
   if (node(y).dtype != dtype || is_half(dtype) || !is_small_run(node(lead)) ||
       !(y_leads || follows(node(y), node(x))))
     return evaluate(*this, x, y);
-  return map_small(kernel(dtype), result_dtype(yields, dtype), lead, x, y);
+  return map_small(kernel(dtype), result_dtype(yields, dtype), node(lead), x, y);
 }
 
 Tensor Evaluator::operator()(const Tensor& x, const Tensor& y, const Tensor& z) const {
@@ -120,9 +94,8 @@ __attribute__((flatten)) Tensor Point::fused(const FloatKernels& kernels, const 
   const Node& incoming = node(grad);
   const MapKernel kernel = kernel_for(kernels, incoming.dtype);
   const bool keeps_shape = follows(node(saved), incoming);
-  // A small gradient is in the cache either way, and a new block is quicker than checking the old.
   if (keeps_shape && is_small_run(incoming))
-    return map_small(kernel, incoming.dtype, grad, saved, grad);
+    return map_small(kernel, incoming.dtype, incoming, saved, grad);
   const Mapping mapping{"gradient", kernel, incoming.dtype, nanoseconds_each};
   const Tensor* const inputs[] = {&saved, &grad};
   if (!keeps_shape || !is_last_use || !is_exclusive(grad)) return map_broadcasting(mapping, inputs);

@@ -77,11 +77,6 @@ struct Evaluator {
   Tensor operator()(const Tensor& x, const Tensor& y, const Tensor& z) const;
 };
 
-/// Null for a dtype that has none.
-inline MapKernel kernel_for(const FloatKernels& kernels, DType dtype) {
-  return dtype == float32 ? kernels.float32 : dtype == float64 ? kernels.float64 : nullptr;
-}
-
 inline MapKernel kernel_for(const NumberKernels& kernels, DType dtype) {
   if (dtype == int32 || dtype == int64) return dtype == int32 ? kernels.int32 : kernels.int64;
   return kernel_for(kernels.floats, dtype);

@@ -88,8 +88,8 @@ struct Atan2 : BinaryOp<Atan2> {
   static constexpr float nanoseconds_each = 0.6F;
 
   static const auto& simd() { return trigonometric_kernels().atan2; }
-  static Tensor gradient(const Point& at) {  // The scale keeps the squares in range. It cancels, so
-                                             // it needs no gradient of its own.
+  static Tensor gradient(const Point& at) {
+    // The scale keeps the squares in range. It cancels, so it needs no gradient of its own.
     const Tensor scale = stop_gradient(maximum(abs(at.x), abs(at.y)));
     const Tensor rise = at.x / scale, run = at.y / scale;
     return at.chain((at.input == 0 ? run : -rise) / (square(rise) + square(run)) / scale);

@@ -128,7 +128,7 @@ class Band {
       loops_.exponentiate(tile, softmax_, factors);
       if (key > 0) loops_.scale_rows(out, output.stride, factors, count_, p_.width);
       tiles_.multiply({count_, p_.width, tile.keys, by_query(tile.scores),
-                       panels_of(v_.from(key, 0), tile.keys, p_.width, room_.data()), out,
+                       panels_of(tiles_, v_.from(key, 0), tile.keys, p_.width, room_.data()), out,
                        output.stride, key > 0 ? Update::add : Update::assign});
     }
     for (std::int64_t i = 0; i < count_; ++i) {
@@ -149,8 +149,8 @@ class Band {
     const std::int64_t depth = p_.depth, width = p_.width;
     const Scratch<T> rows(p_.band * width), columns(width * p_.band), slopes(key_block * p_.band);
     const Scratch<T> query_room(p_.band * round_up(depth, tiles_.width));
-    const Panels<T> q = panels_of(q_, count_, depth, query_room.data());
-    tiles_.copy(rows.data(), width, grads.of_output.from(first_, 0), count_, width);
+    const Panels<T> q = panels_of(tiles_, q_, count_, depth, query_room.data());
+    copy_matrix(rows.data(), width, grads.of_output.from(first_, 0), count_, width);
     transpose(columns.data(), {rows.data(), width, 1}, width);
     T means[widest_band] = {};
     loops_.dot_rows(means, rows.data(), grads.output.from(first_, 0).data, grads.output.row_stride,
@@ -171,7 +171,7 @@ class Band {
       }
       if (grads.q.data != nullptr) {
         tiles_.multiply({count_, depth, tile.keys, by_query(slopes.data()),
-                         panels_of(k_.from(key, 0), tile.keys, depth, room_.data()),
+                         panels_of(tiles_, k_.from(key, 0), tile.keys, depth, room_.data()),
                          grads.q[first_], grads.q.stride, key > 0 ? Update::add : Update::assign});
       }
     }
@@ -181,7 +181,7 @@ class Band {
   void start(std::int64_t head, std::int64_t index) {
     first_ = index * p_.band;
     count_ = std::min(p_.band, p_.queries - first_);
-    padded_ = round_up(count_, tiles_.width / 2);
+    padded_ = round_up(count_, tiles_.lanes);
     keys_ = p_.causal ? std::min(p_.keys, first_ + count_) : p_.keys;
     q_ = p_.q[head].from(first_, 0);
     k_ = p_.k[head];
@@ -195,7 +195,7 @@ class Band {
   // Makes the band's rows, each `length` long, the columns of `to`.
   void transpose(T* to, Matrix<T> rows, std::int64_t length) const {
     if (count_ < padded_) std::fill_n(to, length * padded_, T{0});
-    tiles_.copy(to, padded_, rows.transposed(), length, count_);
+    copy_matrix(to, padded_, rows.transposed(), length, count_);
   }
 
   kernels::ScoreTile<T> score(std::int64_t first_key) const {
@@ -228,8 +228,9 @@ class Band {
   }
 
   const Problem<T>& p_;
-  const kernels::TileKernels<T>& tiles_ = tile_kernels<T>();
-  const kernels::AttentionLoops<T>& loops_ = kernels::kernels_for<T>(kernels::attention_kernels());
+  const Width width_ = p_.queries > 16 ? Width::wide : Width::narrow;
+  const TileKernels<T>& tiles_ = tile_kernels<T>(width_);
+  const kernels::AttentionLoops<T>& loops_ = kernels::attention_kernels(width_).template of<T>();
   Scratch<T> columns_, scores_, room_;  // the queries transposed; a tile; packed keys or values
   std::int64_t first_ = 0, count_ = 0;  // of the queries
   std::int64_t padded_ = 0;             // their count in whole vectors

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "autodiff/op.hpp"
+#include "ops/casts.hpp"
 #include "ops/product/attend.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -98,18 +99,16 @@ struct Attention : Op {
   }
   void backward(Backward& step) const {
     const DType dtype = step.grad().dtype();
-    const auto wide = [&](const Tensor& x) { return is_half(dtype) ? cast(x, float32) : x; };
     const AttentionInputs inputs =
-        checked_inputs(wide(step.input(0)), wide(step.input(1)), wide(step.input(2)),
+        checked_inputs(widened(step.input(0)), widened(step.input(1)), widened(step.input(2)),
                        step.input_count() > 3 ? step.input(3) : Tensor(), causal);
     const bool needed[] = {step.needs(0), step.needs(1), step.needs(2)};
-    AttentionGradients grads = is_recording()
-                                   ? recordable_gradients(inputs, wide(step.grad()), needed)
-                                   : attention_gradients(inputs, {wide(step.output()), softmaxes},
-                                                         wide(step.grad()), needed);
+    AttentionGradients grads =
+        is_recording() ? recordable_gradients(inputs, widened(step.grad()), needed)
+                       : attention_gradients(inputs, {widened(step.output()), softmaxes},
+                                             widened(step.grad()), needed);
     for (int i = 0; i < 3; ++i) {
-      if (needed[i])
-        step.give(i, is_half(dtype) ? cast(grads.of[i], dtype) : std::move(grads.of[i]));
+      if (needed[i]) step.give(i, in_dtype(std::move(grads.of[i]), dtype));
     }
   }
   Attrs attributes() const { return {{"causal", causal}}; }

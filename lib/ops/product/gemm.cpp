@@ -2,6 +2,8 @@
 // layouts alone; the number of threads only decides who computes which part of C.
 #include "ops/product/gemm.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
@@ -72,8 +74,7 @@ bool is_crowded(std::int64_t count, std::int64_t stride) {
 // Runs one block. If the columns of A would crowd the cache, it is copied into rows, a band at a
 // time.
 template <class T>
-void multiply_block(kernels::Block<T> block) {
-  const auto& tiles = tile_kernels<T>();
+void multiply_block(const TileKernels<T>& tiles, kernels::Block<T> block) {
   const std::int64_t m = block.m, k = block.k;
   const Matrix<T> a = block.a;
   kernels::Upcoming<T> upcoming;
@@ -98,16 +99,16 @@ void multiply_block(kernels::Block<T> block) {
     if (next > 0) {
       upcoming = {a.from(first + band, 0).data, a.column_stride, k, next, divide_up(k, panels)};
     }
-    tiles.copy(rows.data(), stride, a.from(first, 0), block.m, k);
+    copy_matrix(rows.data(), stride, a.from(first, 0), block.m, k);
     tiles.multiply(block);
   }
 }
 
 // One thread's part, in blocks of B that are `depth` deep and are packed or not.
 template <class T>
-void multiply_blocks(const Product<T>& p, std::int64_t depth, bool packs) {
-  const auto& tiles = tile_kernels<T>();
-  const std::int64_t columns = block_columns<T>(p.n, depth);
+void multiply_blocks(const TileKernels<T>& tiles, const Product<T>& p, std::int64_t depth,
+                     bool packs) {
+  const std::int64_t columns = block_columns(tiles, p.n, depth);
   std::optional<Scratch<T>> panels;
   if (packs) panels.emplace(depth * (columns + tiles.width));
   for (std::int64_t j = 0; j < p.n; j += columns) {
@@ -115,12 +116,12 @@ void multiply_blocks(const Product<T>& p, std::int64_t depth, bool packs) {
     for (std::int64_t first = 0; first < p.k; first += depth) {
       const std::int64_t k = std::min(depth, p.k - first);
       const Matrix<T> b = p.b.from(first, j);
-      multiply_block<T>({p.m, n, k, p.a.from(0, first),
-                         packs ? tiles.pack(panels->data(), b, k, n)
-                               : kernels::Panels<T>{b.data, b.row_stride, tiles.width},
-                         p.c + j, p.c_stride,
-                         first > 0 && p.update == Update::assign ? Update::add : p.update,
-                         p.bias != nullptr && first + k == p.k ? p.bias + j : nullptr});
+      multiply_block<T>(tiles, {p.m, n, k, p.a.from(0, first),
+                                packs ? pack_panels(tiles, b, k, n, panels->data())
+                                      : kernels::Panels<T>{b.data, b.row_stride, tiles.width},
+                                p.c + j, p.c_stride,
+                                first > 0 && p.update == Update::assign ? Update::add : p.update,
+                                p.bias != nullptr && first + k == p.k ? p.bias + j : nullptr});
     }
   }
 }
@@ -128,8 +129,9 @@ void multiply_blocks(const Product<T>& p, std::int64_t depth, bool packs) {
 // Gives each thread a rectangle of C. Threads that share columns each pack them, and threads that
 // share rows each read them, so the grid with the shortest sides wins.
 template <class T>
-void share_out(const Product<T>& p, FunctionRef<void(const Product<T>&)> multiply) {
-  const std::int64_t threads = num_threads(), width = tile_kernels<T>().width;
+void share_out(const Product<T>& p, std::int64_t width,
+               FunctionRef<void(const Product<T>&)> multiply) {
+  const std::int64_t threads = num_threads();
   std::int64_t rows = p.m, columns = p.n;
   const auto cost = [](std::int64_t height, std::int64_t breadth) {
     return (height + 8) * (breadth + 4);
@@ -153,6 +155,7 @@ void share_out(const Product<T>& p, FunctionRef<void(const Product<T>&)> multipl
 
 template <class T>
 void multiply_tiled(const Product<T>& p) {
+  const TileKernels<T>& tiles = tiles_for<T>(p.m, p.n, p.k);
   std::int64_t depth = even_piece(p.k, most_depth<T>, 8);
   bool packs = p.b.column_stride != 1;
   if (!packs && !is_near<T>(depth, p.b.row_stride)) {
@@ -161,8 +164,9 @@ void multiply_tiled(const Product<T>& p) {
     packs = p.m > 2 * tile_rows;
     if (!packs) depth = std::min<std::int64_t>(depth, 16);
   }
-  if (p.nanoseconds() < least_parallel_nanoseconds) return multiply_blocks(p, depth, packs);
-  share_out<T>(p, [&](const Product<T>& part) { multiply_blocks(part, depth, packs); });
+  const auto multiply = [&](const Product<T>& part) { multiply_blocks(tiles, part, depth, packs); };
+  if (p.nanoseconds() < least_parallel_nanoseconds) return multiply(p);
+  share_out<T>(p, tiles.width, multiply);
 }
 
 // Has `compute(c, row_stride)` write the plain product, into C itself if nothing else is asked for.
@@ -184,7 +188,7 @@ void multiply_by_dots(kernels::Dots<T> dots) {
   std::optional<Scratch<T>> columns;
   if (dots.b.row_stride != 1) {
     columns.emplace(dots.n * dots.k);
-    tile_kernels<T>().copy(columns->data(), dots.k, dots.b.transposed(), dots.n, dots.k);
+    copy_matrix(columns->data(), dots.k, dots.b.transposed(), dots.n, dots.k);
     dots.b = {columns->data(), 1, dots.k};
   }
   const double each = product_nanoseconds<T>(dots.m, dots.n, dots.k) / static_cast<double>(dots.m);
@@ -193,7 +197,7 @@ void multiply_by_dots(kernels::Dots<T> dots) {
     part.m = end - begin;
     part.a = dots.a.from(begin, 0);
     part.c += begin * dots.c_row_stride;
-    kernels::kernels_for<T>(kernels::gemv_kernels()).dots(part);
+    kernels::gemv_kernels().of<T>().dots(part);
   });
 }
 
@@ -205,9 +209,8 @@ void combine_rows(const Product<T>& p, T* y) {
   parallel_for(strips, p.nanoseconds() / static_cast<double>(strips),
                [&](std::int64_t begin, std::int64_t end) {
                  const std::int64_t first = begin * strip, last = std::min(end * strip, p.n);
-                 kernels::kernels_for<T>(kernels::gemv_kernels())
-                     .combine_rows(y + first, p.a.data, p.a.column_stride, p.b.from(0, first), p.k,
-                                   last - first);
+                 kernels::gemv_kernels().of<T>().combine_rows(
+                     y + first, p.a.data, p.a.column_stride, p.b.from(0, first), p.k, last - first);
                });
 }
 
@@ -271,13 +274,24 @@ bool multiply_skinny(const Product<T>& p) {
 
 }  // namespace
 
+std::int64_t packed_bytes() {
+  constexpr std::int64_t least = 256 << 10;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const auto bytes =
+      std::clamp<std::int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, least, 2 * least);
+  return bytes;
+#else
+  return least;
+#endif
+}
+
 template <class T>
 void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix<T> a, Matrix<T> b, T* c,
           std::int64_t c_stride, Update update, const T* bias) {
   if (m == 0 || n == 0) return;
   if (n == 1) b.column_stride = 1;  // a single column is contiguous rows, whatever its stride
   if (is_tiny(m, n, k) && b.column_stride == 1) {
-    const auto& tiles = tile_kernels<T>();
+    const auto& tiles = tile_kernels<T>(Width::narrow);
     return tiles.multiply({m,
                            n,
                            k,

@@ -1,6 +1,7 @@
 #include "xtape/matmul.hpp"
 
 #include "autodiff/op.hpp"
+#include "ops/casts.hpp"
 #include "ops/product/product.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
@@ -17,8 +18,6 @@ struct Factor {
 
   Factor operator~() const { return {value, !transposed}; }
 };
-
-Tensor conjugated(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 
 // The matrices of a stack, one below another.
 Tensor stacked_rows(Factor x) {

@@ -67,7 +67,7 @@ void multiply_each(std::int64_t count, std::int64_t m, std::int64_t n, std::int6
                    std::int64_t a_step, Matrix<T> b, std::int64_t b_step, T* c, const T* bias) {
   if constexpr (std::is_floating_point_v<T>) {
     if (is_tiny(m, n, k) && b.column_stride == 1) {
-      const auto& tiles = tile_kernels<T>();
+      const auto& tiles = tiles_for<T>(count * m, n, k);
       kernels::Block<T> block = {
           m, n, k, a, {b.data, b.row_stride, tiles.width}, c, n, Update::assign, bias};
       for (std::int64_t i = 0; i < count; ++i, block.c += m * n) {

@@ -51,11 +51,10 @@ Tensor find_extrema(const char* function, const Tensor& x, int axis, Fold kind) 
   const DType dtype = node(x).dtype;
   const Tensor extrema = fold(function, x, {AxisSet{1} << axis, false}, {kind, dtype});
   Tensor positions = allocate_like(extrema, int64);
-  const kernels::FoldTable& table = kernels::fold_table();
-  const kernels::FindKernels& find = dtype == float32   ? table.find_float32
-                                     : dtype == float64 ? table.find_float64
-                                     : dtype == int32   ? table.find_int32
-                                                        : table.find_int64;
+  const kernels::FindTable& table = kernels::find_table();
+  const kernels::FindKernels& find = dtype == int32   ? table.int32
+                                     : dtype == int64 ? table.int64
+                                                      : kernel_for(table.floats, dtype);
   const AroundAxis dims(node(x).shape, axis);
   const auto size = static_cast<std::int64_t>(dtype_size(dtype));
   const double nanoseconds = 2 + 0.1 * static_cast<double>(dims.length);

@@ -3,8 +3,9 @@
 #include "ops/reduction/fold.hpp"
 
 #include <algorithm>
-#include <cstring>
 
+#include "core/arithmetic.hpp"
+#include "core/loop.hpp"
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
 
@@ -74,35 +75,16 @@ struct Source {
   double scale;
 };
 
-template <class Word>
-void gather_words(char* to, int64_t to_stride, const char* from, Axis lines, Axis along) {
-  constexpr auto size = static_cast<int64_t>(sizeof(Word));
-  for (int64_t i = 0; i < lines.length; ++i, to += to_stride * size, from += lines.stride * size) {
-    if (along.stride == 1) {
-      std::memcpy(to, from, along.length * size);
-      continue;
-    }
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < along.length; ++k) {
-      std::memcpy(to + k * size, from + k * along.stride * size, size);
-    }
-  }
-}
-
 // Copies elements [begin, begin + length) of each of `lines` into a row of its own.
 void gather_rows(char* to, const char* from, DType dtype, Axis lines, const Layout& run,
                  int64_t begin, int64_t length) {
   const auto size = static_cast<int64_t>(dtype_size(dtype));
-  const auto copy = size == 1   ? gather_words<char[1]>
-                    : size == 2 ? gather_words<char[2]>
-                    : size == 4 ? gather_words<char[4]>
-                    : size == 8 ? gather_words<char[8]>
-                                : gather_words<char[16]>;
   const Axis inner = run.rank == 0 ? Axis{1, 1, true} : run.axes[run.rank - 1];
   for (int64_t done = 0; done < length;) {
     const int64_t piece = std::min(length - done, inner.length - (begin + done) % inner.length);
-    copy(to + done * size, length, from + run.offset_of(begin + done) * size, lines,
-         {piece, inner.stride, true});
+    copy_plane({to + done * size, length, 1},
+               {from + run.offset_of(begin + done) * size, lines.stride, inner.stride},
+               lines.length, piece, size);
     done += piece;
   }
 }
@@ -178,7 +160,7 @@ void fold_blocks(char* out, const Source& source, const Layout& outer, Axis line
   // Threads share out groups of lines, which are wide enough not to split a cache line.
   const int group_log2 = by_rows ? 0 : by_columns ? 7 : 4;
   const int64_t groups = ((lines.length - 1) >> group_log2) + 1;
-  const int64_t blocks = (run.size - 1) / fold_block + 1;
+  const int64_t blocks = divide_up(run.size, fold_block);
   const int64_t group_size = std::min(lines.length, int64_t{1} << group_log2);
   const double nanoseconds = (by_rows || by_columns ? 0.012 * static_cast<double>(size) : 0.6) *
                              static_cast<double>(group_size * std::min(run.size, fold_block));
@@ -268,7 +250,7 @@ void fold_layout(char* out, Source source, const Layout& layout, const FoldKerne
   const Axis lines = outer.take_last();
   if (is_last) return fold_blocks(out, source, outer, lines, run);
 
-  const int64_t blocks = (run.size - 1) / fold_block + 1;
+  const int64_t blocks = divide_up(run.size, fold_block);
   const std::size_t size = dtype_size(source.dtype);
   const int64_t bytes = results * static_cast<int64_t>(size);
   const Scratch<char> partials((blocks + 1) * bytes);
@@ -314,10 +296,10 @@ bool fold_at_once(void* out, const Node& x, Reduction reduction, const FoldKerne
 }
 
 const FoldKernels* kernels_for(Fold kind, DType dtype) {
-  const kernels::FoldTable& table = kernels::fold_table();
   const auto index = static_cast<int>(kind);
-  if (dtype == float32) return &table.float32[index];
-  if (dtype == float64) return &table.float64[index];
+  if (contains(wide_floats, dtype))
+    return &kernel_for(kernels::float_folds(), dtype).of_kind[index];
+  const kernels::OrderedFolds& table = kernels::ordered_folds();
   if (dtype == int32) return &table.int32[index];
   if (dtype == int64) return &table.int64[index];
   return dtype == boolean ? &table.boolean[index] : &table.complex_product;

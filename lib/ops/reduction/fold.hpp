@@ -59,7 +59,7 @@ struct Folding {
 
 /// The narrowest dtype with fold kernels that holds every value of `dtype`.
 constexpr DType folding_dtype(DType dtype) {
-  return is_half(dtype) ? float32 : is_integer(dtype) && dtype != int64 ? int32 : dtype;
+  return is_integer(dtype) && dtype != int64 ? int32 : working_dtype(dtype);
 }
 
 /// A contiguous tensor that nothing else sees.

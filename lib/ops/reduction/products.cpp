@@ -28,9 +28,9 @@ void rescue_products(const char* function, const Tensor& products, const Tensor&
     if (product == 0 && most < Limits::min_exponent - Limits::digits - 1) continue;
     if (std::isinf(product) && least > Limits::max_exponent + 1) continue;
     if (!unbounded.defined()) {
-      unbounded =
-          fold(function, x, reduction,
-               {Fold::product, complex128, nullptr, 1, &kernels::fold_table().unbounded_product});
+      unbounded = fold(
+          function, x, reduction,
+          {Fold::product, complex128, nullptr, 1, &kernels::ordered_folds().unbounded_product});
     }
     const std::complex<double> pair = data_of<std::complex<double>>(unbounded)[i];
     const int exponent = static_cast<int>(std::clamp(pair.imag(), -4000.0, 4000.0));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "autodiff/op.hpp"
+#include "ops/casts.hpp"
 #include "ops/reduction/fold.hpp"
-#include "xtape/elementwise.hpp"
 
 namespace xtape::detail {
 
@@ -39,12 +39,6 @@ Tensor run_reduction(const Tensor& x, const Axes& axes, bool keepdims) {
   return run(op, x);
 }
 
-/// The base of an op that only gradient rules run, and that the registry does not list.
-struct Unlisted : Op {
-  static constexpr auto function = "gradient";
-  static Tensors call(const Call& call) { fail<ValueError>(call.op(), "it cannot be run by name"); }
-};
-
 /// A tensor as [outer, length, inner] around one axis.
 struct AroundAxis {
   std::int64_t outer, length, inner;
@@ -62,19 +56,9 @@ Tensor as_index_type(const Tensor& positions, const Call& call, const char* attr
 /// The mean of floats or complex numbers, in their folding dtype. It is not recorded.
 Tensor mean_of(const char* function, const Tensor& x, Reduction reduction);
 
-// These are recordable.
-
 /// A reduction's result, or its gradient, with the removed axes of `input` put back at length 1.
+/// It is recordable.
 Tensor with_kept_axes(const Tensor& reduced, Reduction reduction, const Shape& input);
-
-/// float32 in place of a half, for a rule of several steps.
-inline Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? cast(x, float32) : x; }
-
-/// A result, cast if it was computed in another dtype.
-inline Tensor in_dtype(Tensor x, DType dtype) {
-  if (x.dtype() != dtype) return cast(x, dtype);
-  return x;
-}
 
 void list_sum_ops(OpList& ops);
 void list_product_reductions(OpList& ops);

@@ -1,6 +1,7 @@
 // Running sums and products.
 #include <algorithm>
 
+#include "core/arithmetic.hpp"
 #include "core/parallel.hpp"
 #include "kernels/scan.hpp"
 #include "ops/reduction/reducing.hpp"
@@ -49,13 +50,11 @@ Tensor scan(Scan kind, const Tensor& x, const Tensor* addends, int axis, ScanOpt
   const int64_t lines = dims.outer * dims.inner;
   const int64_t group = std::min<int64_t>(dims.inner, 128);
   const double nanoseconds = static_cast<double>(group * dims.length) * (group == 1 ? 1 : 0.3);
-  parallel_for((lines + group - 1) / group, nanoseconds, [&](int64_t begin, int64_t end) {
+  parallel_for(divide_up(lines, group), nanoseconds, [&](int64_t begin, int64_t end) {
     scan_lines(begin * group, std::min(end * group, lines));
   });
   return in_dtype(std::move(result), dtype);
 }
-
-Tensor conjugated(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 
 // h[0] = 0 and h[i + 1] = factors[i] * h[i] + addends[i]. Its gradient is itself, run the other
 // way, so it gives a running product derivatives of every order without a division.

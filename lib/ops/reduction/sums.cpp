@@ -10,10 +10,9 @@ namespace {
 
 // Divides a tensor of wide floats or complex numbers in place, and tells whether it is finite.
 bool divide_in_place(const Tensor& x, double divisor) {
-  const kernels::FoldTable& table = kernels::fold_table();
   const DType dtype = node(x).dtype;
-  return (real_dtype(dtype) == float32 ? table.divide_float32 : table.divide_float64)(
-      mutable_data(x), node(x).size * (is_complex(dtype) ? 2 : 1), divisor);
+  return kernel_for(kernels::float_folds(), real_dtype(dtype))
+      .divide(mutable_data(x), node(x).size * (is_complex(dtype) ? 2 : 1), divisor);
 }
 
 Tensor integer_mean(const char* function, const Tensor& x, Reduction reduction) {

@@ -1,0 +1,21 @@
+// Recordable changes of dtype that do nothing where none is needed.
+#pragma once
+
+#include "core/dtypes.hpp"
+#include "xtape/elementwise.hpp"
+
+namespace xtape::detail {
+
+/// A result, cast if it was computed in another dtype.
+inline Tensor in_dtype(Tensor x, DType dtype) {
+  if (x.dtype() != dtype) return cast(x, dtype);
+  return x;
+}
+
+/// float32 in place of a half, for a formula of several steps.
+inline Tensor widened(const Tensor& x) { return in_dtype(x, working_dtype(x.dtype())); }
+
+/// The conjugate, or a real tensor itself.
+inline Tensor conjugated(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+
+}  // namespace xtape::detail
