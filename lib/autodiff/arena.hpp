@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "core/likely.hpp"
 #include "core/pool.hpp"
 
 namespace xtape::detail {
@@ -18,7 +19,7 @@ class Arena {
   /// Room aligned to 8 bytes.
   void* allocate(std::size_t bytes) {
     bytes = (bytes + 7) & ~std::size_t{7};
-    if (bytes > static_cast<std::size_t>(end_ - next_)) grow(bytes);
+    if (XTAPE_UNLIKELY(bytes > static_cast<std::size_t>(end_ - next_))) grow(bytes);
     next_ += bytes;
     return next_ - bytes;
   }

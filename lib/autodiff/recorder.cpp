@@ -165,7 +165,8 @@ int recording_depth() {
 
 void record(const OpDef& def, const void* state, Inputs inputs, Span<const Tensor> outputs) {
   const ThreadRecorders* thread = PerThread<ThreadRecorders>::existing();
-  if (thread == nullptr || thread->alone == nullptr || may_have_users_rule(*thread, def)) {
+  if (XTAPE_UNLIKELY(thread == nullptr || thread->alone == nullptr ||
+                     may_have_users_rule(*thread, def))) {
     return record_in_general(def, state, inputs, outputs);
   }
   thread->alone->record(call_of(def, state, inputs, outputs, no_rule));

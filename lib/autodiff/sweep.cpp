@@ -83,12 +83,13 @@ void Sweep::mark_reached(Span<const Tensor> stops) {
 
 Sweep::~Sweep() { std::destroy_n(totals_.data(), count_); }
 
-// While nothing records, a sum goes into a buffer that nothing else can see.
 inline void Sweep::add_to(Tensor& total, Tensor&& gradient) const {
-  if (!total.defined()) {
-    total = std::move(gradient);
-    return;
-  }
+  if (total.defined()) return add_again(total, std::move(gradient));
+  new (&total) Tensor(std::move(gradient));
+}
+
+// While nothing records, a sum goes into a buffer that nothing else can see.
+__attribute__((noinline)) void Sweep::add_again(Tensor& total, Tensor&& gradient) const {
   if (!rules_.is_recording()) {
     bool exclusive = is_exclusive(total);
     if (!exclusive && is_exclusive(gradient)) {
@@ -105,25 +106,20 @@ inline void Sweep::add_to(Tensor& total, Tensor&& gradient) const {
 
 void Sweep::take(const Entry& entry, int input, Tensor&& gradient) {
   const Value* value = entry.edges[input].value;
-  // The usual case: the first gradient of a value, which fits as it is.
-  if (gradient.defined() && reaches(value) && !totals_[value->index].defined() &&
-      node(gradient).dtype == value->dtype && node(gradient).shape == value->shape &&
-      !rules_.checks()) {
-    new (&totals_[value->index]) Tensor(std::move(gradient));
-  } else {
-    take_in_general(entry, input, std::move(gradient));
+  if (!gradient.defined() || !reaches(value)) return;
+  const Node& given = node(gradient);
+  if (XTAPE_UNLIKELY(given.dtype != value->dtype || given.shape != value->shape ||
+                     rules_.checks())) {
+    return fit_and_take(entry, input, std::move(gradient));
   }
+  add_to(totals_[value->index], std::move(gradient));
 }
 
-__attribute__((noinline)) void Sweep::take_in_general(const Entry& entry, int input,
-                                                      Tensor&& gradient) {
-  const Value* value = entry.edges[input].value;
-  if (!gradient.defined() || !reaches(value)) return;
-  if (node(gradient).dtype != value->dtype || node(gradient).shape != value->shape) {
-    gradient = fit_to_input(entry, input, std::move(gradient));
-  }
-  rules_.check(*entry.def, gradient, "backward pass");
-  add_to(totals_[value->index], std::move(gradient));
+__attribute__((noinline)) void Sweep::fit_and_take(const Entry& entry, int input,
+                                                   Tensor&& gradient) {
+  Tensor fitted = fit_to_input(entry, input, std::move(gradient));
+  rules_.check(*entry.def, fitted, "backward pass");
+  add_to(totals_[entry.edges[input].value->index], std::move(fitted));
 }
 
 void Sweep::done_with(const Entry& entry, int input) {

@@ -37,10 +37,11 @@ class Sweep final : Backward::Sink {
   const Tensor* accumulator(const Entry& entry, int input) override;
   void done_with(const Entry& entry, int input) override;
   void add_to(Tensor& total, Tensor&& gradient) const;
+  void add_again(Tensor& total, Tensor&& gradient) const;
   void mark_reached(Span<const Tensor> stops);
   void step_back(const TapeEntry& entry, std::size_t inputs, std::size_t outputs);
   void step_back_from_source(const TapeEntry& entry, const bool* needed);
-  void take_in_general(const Entry& entry, int input, Tensor&& gradient);
+  void fit_and_take(const Entry& entry, int input, Tensor&& gradient);
 
   Tape& tape_;
   Span<Value* const> sources_;

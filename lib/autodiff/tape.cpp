@@ -15,7 +15,7 @@ namespace {
 // Bit i: keep input i. Bit 7 stands for all later ones.
 __attribute__((always_inline)) inline std::uint32_t inputs_to_save(const OpCall& call,
                                                                    Value* const* values) {
-  if (call.rule) return saves::inputs;
+  if (XTAPE_UNLIKELY(call.rule)) return saves::inputs;
   std::uint32_t mask = call.def.saved;
   if ((mask & saves::crosswise) != 0) {
     if (values[1] != nullptr) mask |= saves::input(0);
@@ -50,7 +50,7 @@ __attribute__((noinline)) void Tape::keep_long_shape(Value& value, const Shape& 
 __attribute__((always_inline)) inline Value* Tape::new_value(const Shape& shape, DType dtype,
                                                              std::uint32_t index) {
   auto* value = new (arena_.allocate(sizeof(Value))) Value{{}, nullptr, index, dtype, false, false};
-  if (is_short(shape)) {
+  if (XTAPE_LIKELY(is_short(shape))) {
     copy_short(value->shape, shape);
   } else {
     keep_long_shape(*value, shape);
@@ -65,7 +65,7 @@ __attribute__((noinline)) void Tape::note_scope() {
 
 __attribute__((always_inline)) inline Value* Tape::new_tracked_value(const Shape& shape,
                                                                      DType dtype) {
-  if (scope_version_ != scope_version) note_scope();
+  if (XTAPE_UNLIKELY(scope_version_ != scope_version)) note_scope();
   if (value_count_ == Value::untracked) {
     fail<GradientError>("GradientTape", "a tape holds at most ", value_count_, " values");
   }
@@ -93,8 +93,8 @@ __attribute__((always_inline)) inline void Tape::link(TapeEntry& entry) {
 __attribute__((always_inline)) inline Value* Tape::track_output(const Tensor& output) {
   Node& header = node(output);
   Value* value = new_tracked_value(header.shape, header.dtype);
-  if (!is_differentiable(header.dtype)) return value;
-  if (header.tape == 0) {
+  if (XTAPE_UNLIKELY(!is_differentiable(header.dtype))) return value;
+  if (XTAPE_LIKELY(header.tape == 0)) {
     header.tape = id();
     header.value = value;
   } else {
@@ -178,7 +178,7 @@ __attribute__((always_inline)) inline void Tape::append(const OpCall& call, Valu
       new (&entry.edges[count + i].saved) Tensor(call.outputs[i]);
     }
   }
-  if (call.rule) entry.rule = call.rule;
+  if (XTAPE_UNLIKELY(call.rule)) entry.rule = call.rule;
 }
 
 void Tape::record(const OpCall& call) {
@@ -193,7 +193,7 @@ void Tape::record(const OpCall& call) {
           any |= inputs[i] != nullptr;
         }
         if (!any) return;
-        if (!call.cuts) return append(call, inputs.data(), count, outputs);
+        if (XTAPE_LIKELY(!call.cuts)) return append(call, inputs.data(), count, outputs);
         for (std::size_t i = 0; i < count; ++i) {
           if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
         }

@@ -28,14 +28,15 @@ Tensor map_broadcasting(const Mapping& mapping, Span<const Tensor* const> inputs
 /// new block is quicker than checking whether an old one may be written.
 inline constexpr std::int64_t most_small_size = 255;
 
-inline bool is_small_run(const Node& x) { return x.contiguous && x.size <= most_small_size; }
+inline bool is_small_run(const Node& x) {
+  return XTAPE_LIKELY(x.contiguous && x.size <= most_small_size);
+}
 
 /// Whether y is contiguous with the shape of x, or is a scalar to repeat along it.
 inline bool follows(const Node& y, const Node& x) {
   const std::size_t rank = y.shape.size();
-  if (rank == 0) return true;
-  return y.contiguous && y.size == x.size && rank == x.shape.size() &&
-         (rank == 1 || y.shape == x.shape);
+  if (XTAPE_UNLIKELY(y.size != x.size || rank != x.shape.size())) return rank == 0;
+  return XTAPE_LIKELY(y.contiguous) && (XTAPE_LIKELY(rank <= 1) || y.shape == x.shape);
 }
 
 /// Maps inputs that each `follows` the small run `lead`, with no plan and no call but the kernel's.

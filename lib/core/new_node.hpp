@@ -34,8 +34,8 @@ Node* new_node_in_general(DType dtype, const Shape& shape, std::int64_t size, st
 __attribute__((always_inline)) inline Node* new_node(DType dtype, const Shape& shape,
                                                      std::int64_t size, std::size_t payload) {
   ThreadCache* cache = PerThread<ThreadCache>::existing();
-  if (cache != nullptr && is_short(shape) && cache->has_id()) {
-    if (void* block = cache->try_acquire(payload)) {
+  if (XTAPE_LIKELY(cache != nullptr && is_short(shape) && cache->has_id())) {
+    if (void* block = cache->try_acquire(payload); XTAPE_LIKELY(block != nullptr)) {
       Node* node = construct_node(block, cache->take_id(), dtype, size);
       copy_short(node->shape, shape);
       return node;

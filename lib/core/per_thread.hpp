@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include "core/likely.hpp"
+
 namespace xtape::detail {
 
 /// One `T` a thread, made on first use. A `thread_local` would be destroyed before global Tensors
@@ -11,7 +13,7 @@ namespace xtape::detail {
 template <class T>
 class PerThread {
  public:
-  static T& get() { return __builtin_expect(instance_ != nullptr, 1) ? *instance_ : create(); }
+  static T& get() { return XTAPE_LIKELY(instance_ != nullptr) ? *instance_ : create(); }
 
   /// Null if this thread has not used it yet.
   static T* existing() { return instance_; }

@@ -27,7 +27,8 @@ __attribute__((noinline)) void delete_node_in_general(Node* node, std::size_t pa
 
 __attribute__((always_inline)) inline void delete_node(Node* node, std::size_t payload) {
   ThreadCache* cache = PerThread<ThreadCache>::existing();
-  if (cache == nullptr || !is_short(node->shape) || !cache->try_release(node, payload)) {
+  if (XTAPE_UNLIKELY(cache == nullptr || !is_short(node->shape) ||
+                     !cache->try_release(node, payload))) {
     delete_node_in_general(node, payload);
   }
 }
@@ -83,7 +84,8 @@ void release(TensorHeader* header) noexcept {
     return;
   }
   auto* node = static_cast<Node*>(header);
-  if (!owns_elements(node) || node->tangents != nullptr) return destroy_in_general(node);
+  if (XTAPE_UNLIKELY(!owns_elements(node) || node->tangents != nullptr))
+    return destroy_in_general(node);
   delete_node(node, node->size * dtype_size(node->dtype));
 }
 

@@ -24,9 +24,15 @@ struct SizeClass {
   std::size_t index;
   std::size_t block_bytes;
 
-  static constexpr SizeClass of(std::size_t payload) {
+  /// `payload` is at most `linear_limit`.
+  static constexpr SizeClass of_small(std::size_t payload) {
     const std::size_t units = (payload + unit - 1) / unit;
-    if (payload <= linear_limit) return {units, block_header_bytes + units * unit};
+    return {units, block_header_bytes + units * unit};
+  }
+
+  static constexpr SizeClass of(std::size_t payload) {
+    if (payload <= linear_limit) return of_small(payload);
+    const std::size_t units = (payload + unit - 1) / unit;
     const int shift = 61 - __builtin_clzll(units - 1);
     const std::size_t steps = ((units - 1) >> shift) + 1;
     return {4 * static_cast<std::size_t>(shift) + steps,
@@ -101,10 +107,11 @@ class ThreadCache {
   std::uint64_t take_id() { return next_id_++; }
 
   __attribute__((always_inline)) void* try_acquire(std::size_t payload) {
-    if (payload > SizeClass::linear_limit) return nullptr;
-    const SizeClass size = SizeClass::of(payload);
+    if (XTAPE_UNLIKELY(payload > SizeClass::linear_limit)) return nullptr;
+    const SizeClass size = SizeClass::of_small(payload);
     const std::int64_t unreported = unreported_.get() + static_cast<std::int64_t>(payload);
-    if (lists_[size.index].empty() || unreported > unreported_peak_.get()) return nullptr;
+    if (XTAPE_UNLIKELY(lists_[size.index].empty() || unreported > unreported_peak_.get()))
+      return nullptr;
     void* block = lists_[size.index].pop();
     ASAN_UNPOISON_MEMORY_REGION(block, block_header_bytes + payload);
     cached_.add(-static_cast<std::int64_t>(size.block_bytes));
@@ -113,11 +120,11 @@ class ThreadCache {
   }
 
   __attribute__((always_inline)) bool try_release(void* block, std::size_t payload) noexcept {
-    if (payload > SizeClass::linear_limit) return false;
-    const SizeClass size = SizeClass::of(payload);
+    if (XTAPE_UNLIKELY(payload > SizeClass::linear_limit)) return false;
+    const SizeClass size = SizeClass::of_small(payload);
     const std::int64_t cached = cached_.get() + static_cast<std::int64_t>(size.block_bytes);
     const std::int64_t unreported = unreported_.get() - static_cast<std::int64_t>(payload);
-    if (cached > most_cached || unreported < -most_unreported) return false;
+    if (XTAPE_UNLIKELY(cached > most_cached || unreported < -most_unreported)) return false;
     lists_[size.index].push(block, size.block_bytes);
     cached_.set(cached);
     unreported_.set(unreported);

@@ -153,27 +153,15 @@ class Fetcher {
   std::int64_t row_ = 0, end_ = 0, column_ = 0;
 };
 
-// Runs the columns that fill no whole tile, in as few vectors as hold them.
-template <class T, Access access, int rows, int vectors = 1>
-XTAPE_INLINE void multiply_edge(const Block<T>& block, const Offsets* offsets,
-                                const Rows<T, rows>& at, const T* b, std::int64_t column) {
-  const std::int64_t left = block.n - column;
-  if constexpr (vectors < tile_vectors) {
-    if (left > vectors * lanes<T>) {
-      return multiply_edge<T, access, rows, vectors + 1>(block, offsets, at, b, column);
-    }
-    // Masking a wide load takes the place of a multiply-add.
-    if (is_wide && left == vectors * lanes<T>) {
-      return Tile<T, access, rows, vectors, false>::run(block, offsets, at, b, column);
-    }
-  }
-  Tile<T, access, rows, vectors, true>::run(block, offsets, at, b, column);
-}
-
-// Rows [first, last), `rows` at a time. Their part of A stays in the first cache while B streams.
-template <class T, Access access, int rows>
-__attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, const Offsets* offsets,
-                                                      std::int64_t first, std::int64_t last) {
+// Rows [first, last), `rows` at a time: in all the whole tiles, or else in the one at the edge. The
+// rows' part of A stays in the first cache while B streams. Each kind of tile has a function to
+// itself, or the compiler runs out of registers for their loops.
+template <class T, Access access, int rows, int vectors, bool ragged>
+__attribute__((noinline, flatten)) void multiply_tiles(const Block<T>& block,
+                                                       const Offsets* offsets, std::int64_t first,
+                                                       std::int64_t last) {
+  using Kind = Tile<T, access, rows, vectors, ragged>;
+  const std::int64_t panels = block.n / width<T>;
   for (; first < last; first += rows) {
     Rows<T, rows> at;
 #pragma GCC unroll 6
@@ -184,14 +172,50 @@ __attribute__((noinline, flatten)) void multiply_rows(const Block<T>& block, con
       at.a[i] = block.a.data + (strided ? row * block.a.row_stride : offsets->a_rows[row]);
       at.c[i] = block.c + (strided ? row * block.c_stride : offsets->c_rows[row]);
     }
-    Fetcher<T> fetcher(access == Access::strided ? block.upcoming : nullptr, first);
-    const T* b = block.b.data;
-    std::int64_t column = 0;
-    for (; column + width<T> <= block.n; column += width<T>, b += block.b.panel_stride) {
-      fetcher.advance();
-      Tile<T, access, rows, tile_vectors, false>::run(block, offsets, at, b, column);
+    const auto run = [&](std::int64_t panel) {
+      Kind::run(block, offsets, at, block.b.data + panel * block.b.panel_stride, panel * width<T>);
+    };
+    if constexpr (vectors == tile_vectors && !ragged) {
+      Fetcher<T> fetcher(access == Access::strided ? block.upcoming : nullptr, first);
+      for (std::int64_t panel = 0; panel < panels; ++panel) {
+        fetcher.advance();
+        run(panel);
+      }
+    } else {
+      run(panels);
     }
-    if (column < block.n) multiply_edge<T, access>(block, offsets, at, b, column);
+  }
+}
+
+// The `left` columns that fill no whole tile, in as few vectors as hold them.
+template <class T, Access access, int rows, int vectors = 1>
+XTAPE_INLINE void multiply_edge(const Block<T>& block, const Offsets* offsets, std::int64_t first,
+                                std::int64_t last, std::int64_t left) {
+  if constexpr (vectors < tile_vectors) {
+    if (left > vectors * lanes<T>) {
+      return multiply_edge<T, access, rows, vectors + 1>(block, offsets, first, last, left);
+    }
+    // Masking a wide load takes the place of a multiply-add.
+    if constexpr (is_wide) {
+      if (left == vectors * lanes<T>) {
+        return multiply_tiles<T, access, rows, vectors, false>(block, offsets, first, last);
+      }
+    }
+  }
+  multiply_tiles<T, access, rows, vectors, true>(block, offsets, first, last);
+}
+
+// A band of rows at a time, so that the edge finds their part of A still in the cache.
+template <class T, Access access, int rows>
+XTAPE_INLINE void multiply_rows(const Block<T>& block, const Offsets* offsets, std::int64_t first,
+                                std::int64_t last) {
+  constexpr std::int64_t band = 4 * tile_rows;
+  const std::int64_t left = block.n % width<T>;
+  for (; first < last; first += band) {
+    const std::int64_t end = smaller(first + band, last);
+    if (block.n > left)
+      multiply_tiles<T, access, rows, tile_vectors, false>(block, offsets, first, end);
+    if (left > 0) multiply_edge<T, access, rows>(block, offsets, first, end, left);
   }
 }
 

@@ -208,21 +208,28 @@ __attribute__((noinline)) Tensor run_in_general(const Operand& x, const Operand&
   return run_binary<D>(x, y);
 }
 
-// The commonest ops of all, on small float tensors alike in shape that nothing records, go straight
-// to the kernel: the general path's checks would take a third of their time.
+// The commonest ops of all, on small float tensors alike in shape, go straight to the kernel: the
+// general path's checks would take a third of their time.
 template <class D>
 __attribute__((always_inline)) inline Tensor run_arithmetic(const Operand& x, const Operand& y) {
   const Tensor *left = x.tensor(), *right = y.tensor();
-  if (thread_is_observed || left == nullptr || right == nullptr || !left->defined() ||
-      !right->defined()) {
+  if (XTAPE_UNLIKELY(left == nullptr || right == nullptr || !left->defined() ||
+                     !right->defined())) {
     return run_in_general<D>(x, y);
   }
   const Node &first = node(*left), &second = node(*right);
-  if (first.dtype != second.dtype || !contains(wide_floats, first.dtype) || !is_small_run(first) ||
-      !follows(second, first)) {
+  if (XTAPE_UNLIKELY(first.dtype != second.dtype || !contains(wide_floats, first.dtype) ||
+                     !is_small_run(first) || !follows(second, first))) {
     return run_in_general<D>(x, y);
   }
-  return map_small(kernel_for(D::simd().floats, first.dtype), first.dtype, first, *left, *right);
+  Tensor out =
+      map_small(kernel_for(D::simd().floats, first.dtype), first.dtype, first, *left, *right);
+  if (thread_is_observed) {
+    const D op{};
+    const Tensor* const inputs[] = {left, right};
+    record(Erased<D>::def, &op, inputs, {&out, 1});
+  }
+  return out;
 }
 
 // x = x op y, in the elements of x if nothing else can see them.
@@ -267,7 +274,7 @@ Tensor absorbing_multiply(const Tensor& x, const Tensor& y) {
 
 void add_into(const Tensor& total, const Tensor& x) {
   const Node &sum = node(total), &term = node(x);
-  if (is_half(sum.dtype)) {
+  if (XTAPE_UNLIKELY(is_half(sum.dtype))) {
     const Tensor rounded = Add::forward(total, x);
     return convert(sum.data, sum.dtype, node(rounded).data, sum.dtype, sum.size);
   }

@@ -26,6 +26,19 @@ DType result_dtype(Yields yields, DType dtype) {
   return yields == Yields::same ? dtype : yields == Yields::truth ? boolean : real_dtype(dtype);
 }
 
+// It writes over the incoming gradient, if it may.
+__attribute__((noinline)) Tensor map_large_gradient(const Point& at, MapKernel kernel,
+                                                    const Tensor& saved, float nanoseconds_each) {
+  const Mapping mapping{"gradient", kernel, node(at.grad).dtype, nanoseconds_each};
+  const Tensor* const inputs[] = {&saved, &at.grad};
+  if (!at.is_last_use || !follows(node(saved), node(at.grad)) || !is_exclusive(at.grad)) {
+    return map_broadcasting(mapping, inputs);
+  }
+  map_into(at.grad, mapping, inputs);
+  renew(at.grad);
+  return at.grad;
+}
+
 // `finish` turns what the rule returns into the gradient.
 template <class Finish>
 void apply_rule(Backward& step, Rule* rule, Point at, const Finish& finish) {
@@ -64,7 +77,7 @@ Mapping Evaluator::mapping(DType dtype) const {
 
 __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x) const {
   const DType dtype = node(x).dtype;
-  if (is_half(dtype) || !is_small_run(node(x))) return evaluate(*this, x);
+  if (XTAPE_UNLIKELY(is_half(dtype) || !is_small_run(node(x)))) return evaluate(*this, x);
   return map_small(kernel(dtype), result_dtype(yields, dtype), node(x), x);
 }
 
@@ -72,9 +85,10 @@ __attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x, const Ten
   const DType dtype = node(x).dtype;
   const bool y_leads = node(x).shape.empty();
   const Tensor& lead = y_leads ? y : x;
-  if (node(y).dtype != dtype || is_half(dtype) || !is_small_run(node(lead)) ||
-      !(y_leads || follows(node(y), node(x))))
+  if (XTAPE_UNLIKELY(node(y).dtype != dtype || is_half(dtype) || !is_small_run(node(lead)) ||
+                     !(y_leads || follows(node(y), node(x))))) {
     return evaluate(*this, x, y);
+  }
   return map_small(kernel(dtype), result_dtype(yields, dtype), node(lead), x, y);
 }
 
@@ -93,15 +107,10 @@ __attribute__((flatten)) Tensor Point::fused(const FloatKernels& kernels, const 
                                              float nanoseconds_each) const {
   const Node& incoming = node(grad);
   const MapKernel kernel = kernel_for(kernels, incoming.dtype);
-  const bool keeps_shape = follows(node(saved), incoming);
-  if (keeps_shape && is_small_run(incoming))
+  if (XTAPE_LIKELY(is_small_run(incoming) && follows(node(saved), incoming))) {
     return map_small(kernel, incoming.dtype, incoming, saved, grad);
-  const Mapping mapping{"gradient", kernel, incoming.dtype, nanoseconds_each};
-  const Tensor* const inputs[] = {&saved, &grad};
-  if (!keeps_shape || !is_last_use || !is_exclusive(grad)) return map_broadcasting(mapping, inputs);
-  map_into(grad, mapping, inputs);
-  renew(grad);
-  return grad;
+  }
+  return map_large_gradient(*this, kernel, saved, nanoseconds_each);
 }
 
 void differentiate(Backward& step, Rule* rule) {

@@ -123,7 +123,7 @@ struct ElementwiseOp : Op {
 
   static MapKernel kernel(DType dtype) {
     if constexpr (simd_dtypes<D> != 0) {
-      if (__builtin_expect(contains(simd_dtypes<D>, dtype), 1)) return kernel_for(D::simd(), dtype);
+      if (XTAPE_LIKELY(contains(simd_dtypes<D>, dtype))) return kernel_for(D::simd(), dtype);
     }
     return D::plain_kernel(dtype);
   }
