@@ -80,3 +80,18 @@ function(xtape_add_subfolders)
     add_subdirectory(${folder})
   endforeach()
 endfunction()
+
+# Adds a test that runs the command at the best instruction set, and NAME.avx2 and NAME.baseline
+# for the lower ones.
+function(xtape_test_each_instruction_set name label)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${label}_best)
+  set(lower baseline)
+  if(TARGET xtape_avx512)
+    list(APPEND lower avx2)
+  endif()
+  foreach(isa IN LISTS lower)
+    add_test(NAME ${name}.${isa} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${name}.${isa} PROPERTIES LABELS ${label} ENVIRONMENT XTAPE_SIMD=${isa})
+  endforeach()
+endfunction()

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <vector>
 
-namespace example {
+namespace examples {
 
 /// Compared left to right, so that a constraint can outrank every score with no loss of digits.
 using Weight = std::array<double, 3>;
@@ -72,4 +72,4 @@ inline std::vector<std::size_t> heaviest_tree(const Weights& weights) {
   return sources;
 }
 
-}  // namespace example
+}  // namespace examples

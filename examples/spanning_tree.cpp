@@ -19,7 +19,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // `scores` has rows of `width`. Node 0 of the solver's graph stands above all roots.
 std::vector<int> best_sources(const double* scores, int width, int nodes, bool forest) {
-  example::Weights weights(nodes + 1, std::vector<example::Weight>(nodes + 1));
+  examples::Weights weights(nodes + 1, std::vector<examples::Weight>(nodes + 1));
   for (int t = 0; t < nodes; ++t) {
     for (int s = 0; s < nodes; ++s) {
       const double score = scores[t * width + s];
@@ -28,7 +28,7 @@ std::vector<int> best_sources(const double* scores, int width, int nodes, bool f
       weights[t + 1][s == t ? 0 : s + 1] = {-roots, -forbidden, forbidden > 0 ? 0 : score};
     }
   }
-  const std::vector<std::size_t> tree = example::heaviest_tree(weights);
+  const std::vector<std::size_t> tree = examples::heaviest_tree(weights);
   std::vector<int> sources(width, -1);
   for (int t = 0; t < nodes; ++t)
     sources[t] = tree[t + 1] == 0 ? t : static_cast<int>(tree[t + 1]) - 1;

@@ -15,7 +15,7 @@ if(Catch2_VERSION VERSION_LESS 3)
 endif()
 
 # A folder with a CMakeLists.txt looks after itself. Any other is one Catch2 program, test_FOLDER,
-# which runs at the best instruction set and at the baseline.
+# which runs at each instruction set.
 add_custom_target(unit_tests)
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 list(REMOVE_ITEM entries support)
@@ -34,10 +34,7 @@ foreach(folder IN LISTS entries)
     xtape_target_defaults(test_${folder})
     target_link_libraries(test_${folder} PRIVATE xtape_test_support)
     target_precompile_headers(test_${folder} REUSE_FROM xtape_test_support)
-    add_test(NAME ${folder} COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    add_test(NAME ${folder}.baseline COMMAND test_${folder} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${folder} PROPERTIES LABELS "unit;best")
-    set_tests_properties(${folder}.baseline PROPERTIES LABELS unit ENVIRONMENT XTAPE_SIMD=baseline)
+    xtape_test_each_instruction_set(${folder} unit test_${folder})
     add_dependencies(unit_tests test_${folder})
   endif()
 endforeach()

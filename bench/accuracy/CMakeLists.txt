@@ -9,7 +9,5 @@ target_compile_options(bench_accuracy PRIVATE -O1)
 target_include_directories(bench_accuracy SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 
 if(BUILD_TESTING)
-  add_test(NAME accuracy COMMAND bench_accuracy --stride 65537 --samples 30000)
-  add_test(NAME accuracy.baseline COMMAND bench_accuracy --stride 65537 --samples 30000)
-  set_tests_properties(accuracy.baseline PROPERTIES ENVIRONMENT XTAPE_SIMD=baseline)
+  xtape_test_each_instruction_set(accuracy accuracy bench_accuracy --stride 65537 --samples 30000)
 endif()

@@ -11,6 +11,7 @@ Real = Any
 mp.dps = 80
 NODES = 96
 REWEIGHTINGS = 6
+FLOAT_BITS, DOUBLE_BITS = 24, 53
 
 HEAD = """\
 // The polynomials of the SIMD functions, lowest power first, for float and for double.
@@ -36,8 +37,9 @@ class Fit:
     target: Callable[[Real], Real]
     weight: Callable[[Real], Real]
     low: float
-    high: tuple[float, ...]  # for float, then for double if it has a polynomial too
+    high: tuple[float, ...]  # one for each precision
     terms: tuple[int, ...]
+    precisions: tuple[int, ...] = (FLOAT_BITS, DOUBLE_BITS)
 
 
 def solve_rounded(matrix: list[list[Real]], bits: int) -> list[Real]:
@@ -139,6 +141,7 @@ FITS = [
         -0.25,
         (0.5,),
         (9,),
+        (FLOAT_BITS,),
     ),
     odd_fit("atanh", mp.atanh, 0.1716, (3, 7)),
     Fit(
@@ -191,6 +194,16 @@ FITS = [
     ),
     tail_fit("erfinv_near", 2, -0.62, (1, 1), (9, 22)),
     tail_fit("erfinv_far", 4, -1, (0.65, 2.62), (7, 25)),
+    Fit(
+        "lgamma",
+        "lgamma(2 + t) = t P(t), for a double t with |t| <= 1/2",
+        lambda t: mp.loggamma(2 + t) / t,
+        lambda t: t / mp.loggamma(2 + t),
+        -0.5,
+        (0.5,),
+        (18,),
+        (DOUBLE_BITS,),
+    ),
 ]
 
 
@@ -199,14 +212,15 @@ def main() -> None:
     print(HEAD)
     for fit in FITS:
         lists = []
-        for high, terms, bits in zip(fit.high, fit.terms, (24, 53)):
+        for high, terms, bits in zip(fit.high, fit.terms, fit.precisions):
             error, found = minimax(fit, high, terms, bits)
             print(f"{fit.name}: {float(error * 2**bits):.3g} x 2^-{bits}", file=sys.stderr)
-            form = "{:.8e}F" if bits == 24 else "{:.16e}"
+            form = "{:.8e}F" if bits == FLOAT_BITS else "{:.16e}"
             lists.append("{" + ", ".join(form.format(float(c)) for c in found) + "}")
         print(f"/// {fit.meaning}.")
         if len(lists) == 1:
-            print(f"inline constexpr float {fit.name}[] = {lists[0]};\n")
+            kind = "float" if fit.precisions[0] == FLOAT_BITS else "double"
+            print(f"inline constexpr {kind} {fit.name}[] = {lists[0]};\n")
             continue
         print(f"inline constexpr Polynomial<{fit.terms[0]}, {fit.terms[1]}> {fit.name} = ")
         print("{" + ", ".join(lists) + "};\n")

@@ -35,6 +35,30 @@ class Collector final : public Backward::Sink {
   Tensor* results_;
 };
 
+// The edges of an op that is still running. They hold no references, since the caller's tensors
+// outlive them and counting would be a fifth of a small op's time.
+class BorrowedEdges {
+ public:
+  BorrowedEdges(const OpCall& call, std::size_t inputs, std::size_t outputs)
+      : edges_(inputs + outputs), count_(inputs + outputs) {
+    for (std::size_t i = 0; i < count_; ++i) {
+      const Tensor& tensor = i < inputs ? *call.inputs[i] : call.outputs[i - inputs];
+      edges_[i].saved = TensorAccess::adopt(&node(tensor));
+    }
+  }
+  BorrowedEdges(const BorrowedEdges&) = delete;
+  BorrowedEdges& operator=(const BorrowedEdges&) = delete;
+  ~BorrowedEdges() {
+    for (std::size_t i = 0; i < count_; ++i) TensorAccess::disown(edges_[i].saved);
+  }
+
+  Edge* data() { return edges_.data(); }
+
+ private:
+  SmallArray<Edge, 3> edges_;
+  std::size_t count_;
+};
+
 // The Jacobian is diagonal, so the rule, which multiplies by its conjugate, serves both ways.
 Tensor through_elementwise(const Entry& entry, const Tensor* tangents) {
   const Recorded op(entry);
@@ -184,9 +208,7 @@ void ForwardLevel::follow(const OpCall& call, InputCount input_count,
   if (!any) return;
 
   if (missing_rule == nullptr) {
-    SmallArray<Edge, 3> edges(input_count + output_count);
-    for (std::size_t i = 0; i < input_count; ++i) edges[i].saved = *call.inputs[i];
-    for (std::size_t i = 0; i < output_count; ++i) edges[input_count + i].saved = call.outputs[i];
+    BorrowedEdges edges(call, input_count, output_count);
     const Entry entry{&call.def,
                       const_cast<void*>(call.state),
                       edges.data(),

@@ -175,7 +175,7 @@ __attribute__((always_inline)) inline void Tape::append(const OpCall& call, Valu
   }
   if (call.rule || (saved & saves::outputs) != 0) {
     for (std::size_t i = 0; i < outputs; ++i) {
-      new (&entry.edges[count + i].saved) Tensor(call.outputs[i]);
+      new (&entry.edges[count + i].saved) Tensor(copy_unshared(call.outputs[i]));
     }
   }
   if (XTAPE_UNLIKELY(call.rule)) entry.rule = call.rule;

@@ -74,7 +74,8 @@ class TiledMap {
       if (!in_place && !joins_rows_) loop.take_rows_along_contiguous(i + 1);
       widest = std::max(widest, width_of(*inputs[i]));
     }
-    const std::int64_t tile_size = buffer_bytes / widest;
+    // Where no buffer bounds a tile, a larger one has less set-up for its work.
+    const std::int64_t tile_size = (buffered_ == 0 ? 4 : 1) * buffer_bytes / widest;
     const std::int64_t least_rows = buffered_ == 0 ? 1 : std::min<std::int64_t>(loop.rows(), 16);
     tile_columns_ = std::min(loop.columns(), tile_size / least_rows);
     tile_rows_ = tile_size / tile_columns_;
@@ -126,13 +127,12 @@ class TiledMap {
     }
     char* to = mutable_data<char>(out_) + tile.offsets[0] * width_of(out_);
     if (joins_rows_) return mapping_.kernel(to, tile.rows * tile.columns, from, scalars_);
-    for (std::int64_t row = 0; row < tile.rows; ++row) {
-      const void* row_from[most_map_inputs];
-      for (std::size_t i = 0; i < inputs_.size(); ++i) {
-        row_from[i] = static_cast<const char*>(from[i]) + row * row_bytes[i];
+    const std::int64_t out_row_bytes = loop_.row_stride(0) * width_of(out_);
+    for (std::int64_t row = 0; row < tile.rows; ++row, to += out_row_bytes) {
+      for (std::size_t i = 0; row > 0 && i < inputs_.size(); ++i) {
+        from[i] = static_cast<const char*>(from[i]) + row_bytes[i];
       }
-      mapping_.kernel(to + row * loop_.row_stride(0) * width_of(out_), tile.columns, row_from,
-                      scalars_);
+      mapping_.kernel(to, tile.columns, from, scalars_);
     }
   }
 

@@ -35,6 +35,8 @@ struct TensorAccess {
     x.header_ = node;
     return x;
   }
+  /// Undoes `adopt`: empties the handle without giving up a reference.
+  static void disown(Tensor& x) { x.header_ = nullptr; }
 };
 
 /// The header of a defined tensor.
@@ -86,6 +88,13 @@ Strides broadcast_strides(const Tensor& x, const Shape& shape);
 /// Whether `x` is the only handle to its header.
 inline bool is_unique(const Tensor& x) {
   return node(x).references.load(std::memory_order_acquire) == 1;
+}
+
+/// A copy of a handle that no other thread can reach. The first needs no atomic increment.
+inline Tensor copy_unshared(const Tensor& x) {
+  if (!is_unique(x)) return x;
+  node(x).references.store(2, std::memory_order_relaxed);
+  return TensorAccess::adopt(&node(x));
 }
 
 /// Whether `x` is contiguous and nothing else can see its elements, so that they may be written.

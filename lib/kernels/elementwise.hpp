@@ -16,9 +16,13 @@ struct NumberKernels {
 
 struct ArithmeticKernels {
   NumberKernels add, subtract, multiply, negative, square, abs, maximum, minimum, clip;
-  FloatKernels divide, div_no_nan, xdivy, mul_no_nan, absorbing_multiply, squared_difference;
-  FloatKernels sign, reciprocal, sqrt, rsqrt, floor, ceil, round, floordiv, floormod;
-  FloatKernels square_gradient, sqrt_gradient, abs_gradient, reciprocal_gradient;
+  FloatKernels mul_no_nan, absorbing_multiply, squared_difference, sign, floor, ceil, round;
+  FloatKernels square_gradient, abs_gradient, reciprocal_gradient;
+};
+
+struct DivisionKernels {
+  FloatKernels divide, div_no_nan, xdivy, floordiv, floormod, reciprocal, sqrt, rsqrt;
+  FloatKernels sqrt_gradient;
 };
 
 struct LogicKernels {
@@ -58,6 +62,7 @@ struct ActivationKernels {
 
 XTAPE_KERNEL_TABLE(ArithmeticKernels, arithmetic_kernels)
 XTAPE_KERNEL_TABLE(LogicKernels, logic_kernels)
+XTAPE_WIDE_MAP_TABLE(DivisionKernels, division_kernels)
 XTAPE_WIDE_MAP_TABLE(ExponentialKernels, exponential_kernels)
 XTAPE_WIDE_MAP_TABLE(TrigonometricKernels, trigonometric_kernels)
 XTAPE_WIDE_MAP_TABLE(SpecialKernels, special_kernels)

@@ -29,11 +29,12 @@ void solve_small_triangle(Triangle<T> a, int64_t n, T* b, int64_t stride, int64_
     stride = -stride;
   }
   constexpr int64_t strip = 128;
+  const auto substitute = kernels::factor_kernels().of<T>().substitute;
+  if (columns <= strip) return substitute(lower, n, a.unit, b, stride, columns);
   parallel_for(divide_up(columns, strip), 0.03 * static_cast<double>(n * n * strip),
                [&](int64_t begin, int64_t end) {
-                 kernels::factor_kernels().of<T>().substitute(
-                     lower, n, a.unit, b + begin * strip, stride,
-                     std::min(end * strip, columns) - begin * strip);
+                 substitute(lower, n, a.unit, b + begin * strip, stride,
+                            std::min(end * strip, columns) - begin * strip);
                });
 }
 
@@ -76,7 +77,7 @@ void factor_small_lu(T* a, int64_t stride, int64_t n, std::int32_t* pivots) {
       largest = std::max(largest, size);
     }
     pivots[j] = static_cast<std::int32_t>(best);
-    std::swap_ranges(row, row + n, a + best * stride);
+    if (best != j) std::swap_ranges(row, row + n, a + best * stride);
     if (largest == 0) continue;
     for (int64_t i = j + 1; i < n; ++i) {
       T* below = a + i * stride;

@@ -10,6 +10,7 @@
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/nn/activations.hpp"
+#include "xtape/tape.hpp"
 
 using namespace xtape;
 using testing::same_bits;
@@ -192,6 +193,41 @@ TEST_CASE("allclose") {
   CHECK_FALSE(allclose(floats({nan_}), floats({nan_})));
   CHECK_ERROR(ShapeError, "allclose", allclose(zeros({2}), zeros({3})));
   CHECK_ERROR(ValueError, "tolerances", allclose(zeros({2}), zeros({2}), -1));
+}
+
+// Long inputs take the AVX-512 kernels, where the CPU has them, and short ones the AVX2 kernels.
+TEST_CASE("a value and its gradient do not depend on the tensor's length") {
+  std::mt19937 bits(4);
+  std::vector<double> values = {0, -0.0, 1, -1, 2, inf, -inf, nan_, 1e-42, 1e-310, 88.7, -87.4};
+  while (values.size() < 2000) {
+    const int exponent = static_cast<int>(values.size() < 1500 ? bits() % 12 : bits() % 260 - 130);
+    values.push_back(std::ldexp(static_cast<int>(bits()), exponent - 35));
+  }
+  const auto check = [&](const auto& f) {
+    const auto with_gradient = [&](const Tensor& x) {
+      GradientTape tape;
+      tape.watch(x);
+      const Tensor y = f(x);
+      return stack({y, tape.gradient(y, x)});
+    };
+    for (const DType dtype : {float32, float64}) {
+      const Tensor x = floats(values, dtype);
+      Tensors pieces;
+      for (const Tensor& piece : unstack(reshape(x, {-1, 100})))
+        pieces.push_back(with_gradient(piece));
+      CHECK_TENSOR(concat(pieces, 1), with_gradient(x));
+    }
+  };
+  for (Unary* f : std::initializer_list<Unary*>{
+           reciprocal, sqrt, rsqrt,  exp,   expm1,  log,      log1p,   sigmoid,  sin,         cos,
+           tan,        asin, acos,   atan,  sinh,   cosh,     tanh,    asinh,    acosh,       atanh,
+           erf,        erfc, erfinv, ndtri, lgamma, nn::relu, nn::elu, nn::silu, nn::softplus}) {
+    check(f);
+  }
+  for (const bool approximate : {false, true})
+    check([&](const Tensor& x) { return nn::gelu(x, approximate); });
+  for (Binary* f : std::initializer_list<Binary*>{divide, pow, atan2, floormod, xlogy})
+    check([&](const Tensor& x) { return f(x, 1.5 - x); });
 }
 
 TEST_CASE("a value depends on neither its position nor its neighbours") {

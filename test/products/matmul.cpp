@@ -61,6 +61,18 @@ TEST_CASE("matmul is exact for every ragged tile") {
   }
 }
 
+// Only a product of some size takes the AVX-512 tiles, which are up to 64 columns wide.
+TEST_CASE("matmul is exact for every ragged tile of a deep product") {
+  random::set_seed(5);
+  for (const DType dtype : {float32, float64}) {
+    for (std::int64_t m = 3; m <= 13; ++m) {
+      for (const std::int64_t n : {9, 16, 23, 32, 41, 48, 55, 64, 71}) {
+        check_every_transposition({m, n, 70000 / (m * n) + 1}, dtype);
+      }
+    }
+  }
+}
+
 TEST_CASE("matmul is exact across blocks, in any layout") {
   random::set_seed(2);
   for (const Sizes& sizes : larger_sizes) {

@@ -48,6 +48,9 @@ inline constexpr int interleaved = register_bytes / 16;
 template <class T>
 inline constexpr std::int64_t least_fetched = 4096 / sizeof(T);
 
+/// The `ways` of a function so cheap that the loop's own counting and fetching would outweigh it.
+inline constexpr int whole_line = 64 / register_bytes;
+
 /// Maps `ways` batches at a time.
 template <auto f, int ways = 1, class Signature = decltype(f)>
 struct BatchLoop;
@@ -175,6 +178,8 @@ struct ElementLoop<f, Out (*)(In...)> {
   FloatKernels { BatchLoop<&f<float>>::kernel, BatchLoop<&f<double>>::kernel }
 
 #define XTAPE_INTERLEAVED(f, T) BatchLoop<&f<T>, interleaved>::kernel
+
+#define XTAPE_BY_LINE(f) BatchLoop<&f, whole_line>::kernel
 
 /// The same, for a function that is worth the larger code of interleaving.
 #define XTAPE_INTERLEAVED_KERNELS(f) \

@@ -74,6 +74,32 @@ Batch<double> scaled_sine(Batch<double> x) {
          mul_add(polynomial(square, coefficients::cos), square, 1);
 }
 
+// Stirling's series for lgamma(z), given log(z).
+template <int terms>
+Batch<double> stirling(Batch<double> z, Batch<double> logarithm) {
+  const Batch<double> inverse = 1 / z;
+  Batch<double> series = 0;
+  for (int k = terms; k > 0; --k)
+    series = mul_add(series, inverse * inverse, bernoulli[k - 1] / (2 * k * (2 * k - 1)));
+  constexpr double log_root_two_pi_over_e = 0.4189385332046727;
+  return mul_add(z - 0.5, logarithm - 1, mul_add(series, inverse, log_root_two_pi_over_e));
+}
+
+// A small argument steps to within a half of 2. Reflecting a negative one would cancel too much.
+Batch<double> double_log_gamma(Batch<double> x) {
+  constexpr int last_stepped = 8;
+  const Batch<double> whole = math::round(x), offset = x - whole;
+  const math::Mask<double> is_large = whole > last_stepped, steps_up = whole < 2;
+  Batch<double> skipped = pick(steps_up, pick(whole < 1, mul_add(x, x, x), x), 1);
+  for (int k = 2; k < last_stepped; ++k) skipped *= pick(whole > k, offset + k, 1);
+  const Batch<double> logarithm = math::log(pick(is_large, x, skipped));
+  Batch<double> result = mul_add(polynomial(offset, coefficients::lgamma), offset,
+                                 pick(steps_up, 0 - logarithm, logarithm));
+  if (xsimd::any(is_large)) result = pick(is_large, stirling<7>(x, logarithm), result);
+  return math::or_else((x > 0) & (x < math::infinity<double>), result, x, x,
+                       [](double at, double) { return log_gamma(at); });
+}
+
 // Stirling's series, eight steps up. What cancels on the way back leaves bits enough for a float.
 Batch<double> coarse_log_gamma(Batch<double> x) {
   const math::Mask<double> negative = x < 0;
@@ -83,14 +109,7 @@ Batch<double> coarse_log_gamma(Batch<double> x) {
   if (xsimd::any(negative))
     skipped /= pick(negative, scaled_sine(math::abs(x - math::round(x))), 1);
   const Batch<double> z = start + 8;
-  const Batch<double> inverse = 1 / z;
-  Batch<double> series = 0;
-  for (int k = 6; k > 0; --k)
-    series = mul_add(series, inverse * inverse, bernoulli[k - 1] / (2 * k * (2 * k - 1)));
-  constexpr double log_root_two_pi = 0.9189385332046728;
-  const Batch<double> stirling = mul_add(z - 0.5, math::Binade<double>(z).log(0),
-                                         mul_add(series, inverse, log_root_two_pi - z));
-  const Batch<double> result = stirling - math::log(skipped);
+  const Batch<double> result = stirling<6>(z, math::Binade<double>(z).log(0)) - math::log(skipped);
   return math::clear((x == 1) | (x == 2), pick(negative, negated(result), result));
 }
 
@@ -124,7 +143,7 @@ constexpr SpecialKernels make_table() {
   table.erfc = XTAPE_FLOAT_KERNELS(erf_complement);
   table.erfinv = XTAPE_FLOAT_KERNELS(erfinv);
   table.ndtri = XTAPE_FLOAT_KERNELS(ndtri);
-  table.lgamma = {BatchLoop<&float_log_gamma>::kernel, ElementLoop<&log_gamma>::kernel};
+  table.lgamma = {BatchLoop<&float_log_gamma>::kernel, BatchLoop<&double_log_gamma>::kernel};
   table.polygamma = XTAPE_FLOAT_KERNELS(polygamma_of);
   return table;
 }

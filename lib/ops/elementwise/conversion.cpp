@@ -12,7 +12,7 @@ struct Identity : Op {
   static constexpr auto name = "Identity", function = "identity";
   static constexpr auto calculus = Calculus::linear;
 
-  static Tensor forward(const Tensor& x) { return x; }
+  static Tensor forward(const Tensor& x) { return detail::alias(x); }
   static void backward(Backward& step) { step.give(0, step.grad()); }
 };
 
@@ -20,7 +20,7 @@ struct StopGradient : Op {
   static constexpr auto name = "StopGradient", function = "stop_gradient";
   static constexpr auto calculus = Calculus::cut;
 
-  static Tensor forward(const Tensor& x) { return x; }
+  static Tensor forward(const Tensor& x) { return detail::alias(x); }
 };
 
 struct Contiguous : Op {
@@ -61,7 +61,7 @@ struct PartOp : UnaryOp<D> {
     return dtype == complex64 ? formula_kernel<D, std::complex<float>, 0>
                               : formula_kernel<D, std::complex<double>, 0>;
   }
-  static Tensor of_real(const Tensor& x) { return x; }
+  static Tensor of_real(const Tensor& x) { return detail::alias(x); }
   static Tensor forward(const Tensor& x) {
     return is_complex(x.dtype()) ? D::evaluator()(x) : D::of_real(x);
   }

@@ -9,6 +9,7 @@ namespace detail {
 namespace {
 
 using kernels::arithmetic_kernels;
+using kernels::division_kernels;
 
 // The slope of x / y in y is taken as -out / y, since y * y may overflow or underflow.
 Tensor quotient_gradient(const Point& at) {
@@ -40,7 +41,7 @@ struct Divide : BinaryOp<Divide> {
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto saved = divisor_and_quotient;
 
-  static const auto& simd() { return arithmetic_kernels().divide; }
+  static const auto& simd() { return division_kernels().divide; }
   static Tensor gradient(const Point& at) { return quotient_gradient(at); }
   static MapKernel plain_kernel(DType dtype) { return long_tail::divide(dtype); }
   static Tensor forward(const Tensor& x, const Tensor& y) {
@@ -56,7 +57,7 @@ struct Div : BinaryOp<Div> {
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto saved = divisor_and_quotient;
 
-  static const auto& simd() { return arithmetic_kernels().divide; }
+  static const auto& simd() { return division_kernels().divide; }
   template <class T>
   static T formula(T x, T y) {
     if constexpr (std::is_integral_v<T>) {
@@ -72,7 +73,7 @@ struct DivNoNan : BinaryOp<DivNoNan> {
   static constexpr auto name = "DivNoNan", function = "div_no_nan";
   static constexpr auto saved = divisor_and_quotient;
 
-  static const auto& simd() { return arithmetic_kernels().div_no_nan; }
+  static const auto& simd() { return division_kernels().div_no_nan; }
   template <class T>
   static T formula(T x, T y) {
     return y == T{} ? T{} : x / y;
@@ -88,7 +89,7 @@ struct Xdivy : BinaryOp<Xdivy> {
   static constexpr auto name = "Xdivy", function = "xdivy";
   static constexpr auto saved = divisor_and_quotient;
 
-  static const auto& simd() { return arithmetic_kernels().xdivy; }
+  static const auto& simd() { return division_kernels().xdivy; }
   template <class T>
   static T formula(T x, T y) {
     return x == T{} ? T{} : x / y;
@@ -102,7 +103,7 @@ struct Reciprocal : UnaryOp<Reciprocal> {
   static constexpr auto name = "Reciprocal", function = "reciprocal", alias = "Inv";
   static constexpr auto saved = saves::outputs;
 
-  static const auto& simd() { return arithmetic_kernels().reciprocal; }
+  static const auto& simd() { return division_kernels().reciprocal; }
   template <class T>
   static T formula(T x) {
     return T{1} / x;
@@ -119,7 +120,7 @@ struct FloorDiv : BinaryOp<FloorDiv> {
   static constexpr auto calculus = Calculus::cut;
   static constexpr float nanoseconds_each = 0.4F;
 
-  static const auto& simd() { return arithmetic_kernels().floordiv; }
+  static const auto& simd() { return division_kernels().floordiv; }
   template <class T>
   static T formula(T x, T y) {
     return floored(function, x, y).quotient;
@@ -131,7 +132,7 @@ struct FloorMod : BinaryOp<FloorMod> {
   static constexpr DTypeSet dtypes = reals;
   static constexpr float nanoseconds_each = 0.4F;
 
-  static const auto& simd() { return arithmetic_kernels().floormod; }
+  static const auto& simd() { return division_kernels().floormod; }
   template <class T>
   static T formula(T x, T y) {
     return floored(function, x, y).remainder;

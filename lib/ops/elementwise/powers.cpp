@@ -9,6 +9,7 @@ namespace detail {
 namespace {
 
 using kernels::arithmetic_kernels;
+using kernels::division_kernels;
 using kernels::exponential_kernels;
 
 struct Square : UnaryOp<Square> {
@@ -31,13 +32,13 @@ struct Sqrt : UnaryOp<Sqrt> {
   static constexpr auto saved = saves::outputs;
   static constexpr float nanoseconds_each = 0.2F;
 
-  static const auto& simd() { return arithmetic_kernels().sqrt; }
+  static const auto& simd() { return division_kernels().sqrt; }
   template <class T>
   static T formula(T x) {
     return std::sqrt(x);
   }
   static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(arithmetic_kernels().sqrt_gradient, at.out);
+    if (at.can_fuse) return at.fused(division_kernels().sqrt_gradient, at.out);
     return at.over(at.out + at.out);
   }
 };
@@ -47,7 +48,7 @@ struct Rsqrt : UnaryOp<Rsqrt> {
   static constexpr auto saved = saves::outputs;
   static constexpr float nanoseconds_each = 0.3F;
 
-  static const auto& simd() { return arithmetic_kernels().rsqrt; }
+  static const auto& simd() { return division_kernels().rsqrt; }
   template <class T>
   static T formula(T x) {
     return T{1} / std::sqrt(x);
