@@ -24,6 +24,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
       # GCC 12 warns of its own AVX-512 header, and interleaves independent batches only if asked.
       list(APPEND avx512_flags -Wno-init-self -fschedule-insns -fsched-pressure)
+      # In a product's tile that spills the sums. A precompiled header would bring the option back.
+      set_source_files_properties(kernels/simd/gemm.cpp PROPERTIES
+                                  COMPILE_OPTIONS -fno-schedule-insns SKIP_PRECOMPILE_HEADERS ON)
     endif()
   endif()
 endif()

@@ -29,7 +29,23 @@ class Tile {
  public:
   XTAPE_INLINE static void run(const Block<T>& block, const Offsets* offsets,
                                const Rows<T, rows>& at, const T* b, std::int64_t column) {
-    Tile tile(ragged ? block.n - column - (vectors - 1) * lanes<T> : lanes<T>);
+    if constexpr (is_wide && access == Access::strided && vectors == tile_vectors) {
+      // A wide tile uses up B faster than the hardware alone brings it from the second cache.
+      if (block.b.row_stride == width<T> &&
+          block.k * block.n > near_bytes / std::int64_t{sizeof(T)}) {
+        return block.a.column_stride == 1 ? run_fetching<true>(block, at, b, column)
+                                          : run_fetching<false>(block, at, b, column);
+      }
+    }
+    Tile tile(block, at, column);
+    tile.accumulate(block, offsets, at, b, column);
+    tile.write(block, at, column);
+  }
+
+ private:
+  XTAPE_INLINE Tile(const Block<T>& block, const Rows<T, rows>& at, std::int64_t column)
+      : edge_(ragged ? block.n - column - (vectors - 1) * lanes<T> : lanes<T>) {
+    for_each([](Batch<T>& sum, int, int) { sum = Batch<T>(T{0}); });
     if constexpr (vectors == tile_vectors && !ragged) {
       for (T* c : at.c) {
         for (int last = width<T> - 1; last > 0; last -= cache_line<T>) {
@@ -37,13 +53,24 @@ class Tile {
         }
       }
     }
-    tile.accumulate(block, offsets, at, b, column);
-    tile.write(block, at, column);
   }
 
- private:
-  XTAPE_INLINE explicit Tile(std::int64_t last_lanes) : edge_(last_lanes) {
-    for_each([](Batch<T>& sum, int, int) { sum = Batch<T>(T{0}); });
+  // In a function of its own, the loop keeps the rows of A in registers.
+  template <bool has_rows_of_a>
+  __attribute__((noinline, flatten)) static void run_fetching(const Block<T>& block,
+                                                              const Rows<T, rows>& at, const T* b,
+                                                              std::int64_t column) {
+    Tile tile(block, at, column);
+    const std::int64_t a_step = has_rows_of_a ? 1 : block.a.column_stride;
+    const T* const later_a = at.a[rows - 1] + 6 * a_step;
+    std::int64_t offset = 0;
+#pragma GCC unroll 2
+    for (const T* end = b + block.k * width<T>; b != end; offset += a_step, b += width<T>) {
+      for (int v = 0; v < vectors; ++v) fetch_ahead(b + v * lanes<T>);
+      if (!has_rows_of_a) __builtin_prefetch(later_a + offset);
+      tile.step(at, offset, b);
+    }
+    tile.write(block, at, column);
   }
 
   XTAPE_INLINE void accumulate(const Block<T>& block, const Offsets* offsets,
@@ -51,18 +78,7 @@ class Tile {
     const std::int64_t k = block.k, a_step = block.a.column_stride, b_step = block.b.row_stride;
     if constexpr (access == Access::strided) {
       std::int64_t offset = 0;
-      if constexpr (is_wide && vectors == tile_vectors) {
-        // A wide tile uses up B faster than the hardware alone brings it from the second cache.
-        if (b_step == width<T> && k * block.n > near_bytes / std::int64_t{sizeof(T)}) {
-#pragma GCC unroll 2
-          for (const T* end = b + k * width<T>; b != end; offset += a_step, b += width<T>) {
-            for (int v = 0; v < vectors; ++v) fetch_ahead(b + v * lanes<T>);
-            step(at, offset, b);
-          }
-          return;
-        }
-      } else if (!is_wide && vectors == tile_vectors && !ragged && a_step == 1 &&
-                 b_step == width<T>) {
+      if (!is_wide && vectors == tile_vectors && !ragged && a_step == 1 && b_step == width<T>) {
         // The commonest strides, as constants, leave the loop no counting to do.
 #pragma GCC unroll 4
         for (std::int64_t p = 0; p < k; ++p) step(at, p, b + p * width<T>);

@@ -123,6 +123,8 @@ struct Binade {
     f = bit_cast<T>((moved & fraction) + start) - 1;
   }
 
+  XTAPE_INLINE Binade(Batch<T> whole, Batch<T> fraction) : exponent(whole), f(fraction) {}
+
   /// log(x) + tail, for a tail of about an ulp. It uses log(1 + f) = 2 atanh(f / (2 + f)).
   XTAPE_INLINE Batch<T> log(Batch<T> tail) const {
     const Batch<T> s = f / (f + 2);
@@ -165,20 +167,32 @@ XTAPE_INLINE Batch<float> log_of_parts(Batch<float> exponent, Batch<float> f) {
   return mul_add(exponent, ln2<float>, mul_add(polynomial(f, coefficients::log), f * f, f));
 }
 
+// AVX-512's instructions for the parts take subnormals, and leave each special case in one of them.
 template <class T>
 XTAPE_INLINE Batch<T> log(Batch<T> x) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 8) {
+    // Both flags: a negative number gives NaN, and -0 gives 1.
+    constexpr auto sign =
+        static_cast<_MM_MANTISSA_SIGN_ENUM>(_MM_MANT_SIGN_nan | _MM_MANT_SIGN_zero);
+    const Batch<T> fraction = _mm512_getmant_pd(x, _MM_MANT_NORM_1_2, sign);
+    const Batch<T> exponent = _mm512_getexp_pd(x);
+    const Mask<T> is_high = fraction >= 2 * root_half;
+    return Binade<T>(pick(is_high, exponent + 1, exponent),
+                     mul_add(fraction, pick(is_high, 0.5, 1), -1))
+        .log(0);
+  } else {
+    const Batch<T> fraction = _mm512_getmant_ps(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan);
+    return log_of_parts(_mm512_getexp_ps(x) - _mm512_getexp_ps(fraction), fraction - 1);
+  }
+#else
   if constexpr (sizeof(T) == 8) {
     return log_plus(x, 0);
   } else {
-#ifdef __AVX512F__
-    // These instructions take subnormals, and leave each special case in one of the parts.
-    const Batch<T> fraction = _mm512_getmant_ps(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan);
-    return log_of_parts(_mm512_getexp_ps(x) - _mm512_getexp_ps(fraction), fraction - 1);
-#else
     return log_by(x, 0.75,
                   [](const Binade<T>& parts) { return log_of_parts(parts.exponent, parts.f); });
-#endif
   }
+#endif
 }
 
 template <class T>
