@@ -33,15 +33,20 @@ __attribute__((always_inline)) inline void delete_node(Node* node, std::size_t p
   }
 }
 
-Node* new_view(const Tensor& x, const Shape& shape, std::int64_t size, std::int64_t offset,
-               std::size_t payload) {
+__attribute__((always_inline)) inline Node* new_view(const Tensor& x, const Shape& shape,
+                                                     std::int64_t size, std::int64_t offset,
+                                                     std::size_t payload) {
   Node& source = node(x);
+  Node* base = source.base != nullptr ? source.base : &source;
+  // An atomic update waits for every earlier store, so it comes before the header's.
+  base->references.fetch_add(1, std::memory_order_relaxed);
+  Tensor until_made = TensorAccess::adopt(base);
   Node* result = new_node(source.dtype, shape, size, payload);
+  TensorAccess::disown(until_made);
   // An empty view may start anywhere, so it stays where the source is.
   const auto bytes = size == 0 ? 0 : offset * static_cast<std::int64_t>(dtype_size(source.dtype));
   result->data = static_cast<char*>(source.data) + bytes;
-  result->base = source.base != nullptr ? source.base : &source;
-  result->base->references.fetch_add(1, std::memory_order_relaxed);
+  result->base = base;
   return result;
 }
 
