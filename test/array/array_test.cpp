@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -13,6 +14,7 @@
 #include "xtape/tape.hpp"
 
 using namespace xtape;
+using namespace xtape::testing;
 
 namespace {
 
@@ -20,12 +22,6 @@ constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
 
 Tensor counting(const Shape& shape) {
   return reshape(range(static_cast<double>(zeros(shape).size())), shape);
-}
-
-Tensor gradient_of(const std::function<Tensor(const Tensor&)>& f, const Tensor& x) {
-  GradientTape tape;
-  tape.watch(x);
-  return tape.gradient(f(x), x);
 }
 
 Shape random_shape(std::mt19937& dice, std::int64_t size) {
@@ -116,7 +112,7 @@ TEST_CASE("ops reach rank 32 and no further") {
   const Tensor x = counting(dims);
   CHECK_VALUES(transpose(x), {0, 2, 1, 3});
   CHECK(tile(x, dims).size() == 16);
-  CHECK_VALUES(gradient_of([](const Tensor& y) { return y(ellipsis, 1, 0); }, x), {0, 1, 0, 1});
+  CHECK_VALUES(slope([](const Tensor& y) { return y(ellipsis, 1, 0); }, x), {0, 1, 0, 1});
   CHECK_ERROR(ShapeError, "32", expand_dims(x, 0));
   CHECK_ERROR(ShapeError, "32", stack({x, x}));
   CHECK_ERROR(ShapeError, "32", x(newaxis));
@@ -149,22 +145,21 @@ TEST_CASE("ops on any view give what they give on its copy") {
 TEST_CASE("large joins, gathers and scatters do not depend on the thread count") {
   const Tensor x = cast(counting({1500, 100}), float32) / 7;
   const Tensor ids = (range(1500) * range(1500)) % 37;
-  const auto results = [&](int threads) {
-    set_num_threads(threads);
+  const auto results = [&] {
     return Tensors{concat({x, x}, 0),
                    stack({x, x}, -1),
                    gather(x, ids),
                    gather(x, ids, 1),
                    unsorted_segment_sum(x, ids, 37),
-                   gradient_of([&](const Tensor& y) { return gather(y, ids, 1) * 0.1; }, x),
-                   gradient_of(
+                   slope([&](const Tensor& y) { return gather(y, ids, 1) * 0.1; }, x),
+                   slope(
                        [](const Tensor& y) {
                          return square(y(all, Slice{1, 90, 2}));
                        },
                        x)};
   };
-  const Tensors threaded = results(3), serial = results(1);
-  for (std::size_t i = 0; i < serial.size(); ++i) CHECK(testing::same_bits(threaded[i], serial[i]));
+  check_same_bits_with_threads(results);
+  const Tensors serial = results();
   CHECK_TENSOR(serial[0](Slice{1500, none}), x);
   CHECK_TENSOR(serial[1](ellipsis, 1), x);
 }
@@ -190,13 +185,13 @@ TEST_CASE("size-0 dimensions pass through, and get zeros for gradients") {
       [&](const Tensor& y) { return gather(y, nothing, 1); }};
   for (const auto& op : ops) {
     CHECK(op(x).size() == 0);
-    CHECK_TENSOR(gradient_of(op, x), zeros_like(x));
+    CHECK_TENSOR(slope(op, x), zeros_like(x));
   }
   const auto cut_into_nothing = [](const Tensor& y) {
     CHECK(unstack(y(Slice{0, 0})).empty());
     return y;
   };
-  CHECK_TENSOR(gradient_of(cut_into_nothing, x), ones_like(x));
+  CHECK_TENSOR(slope(cut_into_nothing, x), ones_like(x));
   CHECK(roll(nothing, 3, 0).size() == 0);
   CHECK_VALUES(pad(nothing, {{1, 1}}, {PadMode::constant, 5}), {5, 5});
 }
@@ -214,9 +209,9 @@ TEST_CASE("repeated indices add up, but of updates the last wins") {
   const Tensor x = counting({3}), twice = constant({{1}, {1}}), updates = constant({10.0, 20.0});
   CHECK_VALUES(tensor_scatter_nd_add(x, twice, updates), {0, 31, 2});
   CHECK_VALUES(tensor_scatter_nd_update(x, twice, updates), {0, 20, 2});
-  CHECK_VALUES(gradient_of([&](const Tensor& y) { return gather_nd(y, twice); }, x), {0, 2, 0});
+  CHECK_VALUES(slope([&](const Tensor& y) { return gather_nd(y, twice); }, x), {0, 2, 0});
   CHECK_VALUES(
-      gradient_of([&](const Tensor& u) { return tensor_scatter_nd_update(x, twice, u); }, updates),
+      slope([&](const Tensor& u) { return tensor_scatter_nd_update(x, twice, u); }, updates),
       {0, 1});
   CHECK_VALUES(unsorted_segment_sum(x, constant({1, -1, 1}), 2), {0, 2});
 }
@@ -240,22 +235,21 @@ TEST_CASE("the gradient of a loop over positions needs no copy of the source for
   };
   std::vector<double> expected(length, 1);
   expected[0] = 2;
-  CHECK_VALUES(gradient_of(loop, x), expected);
+  CHECK_VALUES(slope(loop, x), expected);
 }
 
 TEST_CASE("leading positions pick one block, and their gradient lands there") {
   const Tensor x = counting({2, 3, 2});
   CHECK_VALUES(x(1, -2), {8, 9});
   CHECK_TENSOR(x(), x);
-  CHECK_VALUES(gradient_of([](const Tensor& y) { return y(1, -2) + y(0, 2, 1); }, x),
+  CHECK_VALUES(slope([](const Tensor& y) { return y(1, -2) + y(0, 2, 1); }, x),
                {0, 0, 0, 0, 0, 2, 0, 0, 1, 1, 0, 0});
 }
 
 TEST_CASE("unused pieces get zeros") {
   const Tensor x = counting({2, 3});
-  CHECK_VALUES(gradient_of([](const Tensor& y) { return unstack(y, 1)[1]; }, x),
-               {0, 1, 0, 0, 1, 0});
-  CHECK_VALUES(gradient_of(
+  CHECK_VALUES(slope([](const Tensor& y) { return unstack(y, 1)[1]; }, x), {0, 1, 0, 0, 1, 0});
+  CHECK_VALUES(slope(
                    [](const Tensor& y) {
                      return split_sizes(y, {1, -1}, 1)[1];
                    },
@@ -278,6 +272,6 @@ TEST_CASE("a user's rule sees a slice as TensorFlow describes it") {
   const auto index = [](const Tensor& y) {
     return y(Slice{none, none, -2}, newaxis, -1, Slice{1, 4}, newaxis);
   };
-  gradient_of(index, x);
+  slope(index, x);
   CHECK_TENSOR(again, index(x));
 }

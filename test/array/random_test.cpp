@@ -10,6 +10,7 @@
 #include <map>
 #include <thread>
 
+#include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -18,8 +19,8 @@
 #include "xtape/tape.hpp"
 
 using namespace xtape;
+using namespace xtape::testing;
 using random::Generator;
-using testing::same_bits;
 
 namespace {
 
@@ -102,7 +103,7 @@ TEST_CASE("a seed gives the same bits at any length, thread count and instructio
   CHECK(checksum(Generator(1).normal({5000})) == 0xF4E83E6C48FA9C72);
   CHECK(checksum(Generator(1).normal({5000}, float64)) == 0xC1267F4016A5150F);
   const auto draws = [](int threads, std::int64_t count) {
-    set_num_threads(threads);
+    const Threads in_use(threads);
     const auto fresh = [] { return Generator(5, 6); };
     random::set_seed(5);
     return Tensors{fresh().normal({count}),         fresh().normal({count}, float64),

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -15,6 +16,7 @@
 #include "xtape/tape.hpp"
 
 using namespace xtape;
+using namespace xtape::testing;
 
 namespace {
 
@@ -32,13 +34,6 @@ Tensor unrecorded(const std::function<Tensor()>& f) {
 Function recomputed(const Function& f) {
   const MultiFunction wrapped = recompute_grad([=](const Tensors& x) { return Tensors{f(x[0])}; });
   return [=](const Tensor& x) { return wrapped({x})[0]; };
-}
-
-std::int64_t peak_of(const std::function<void()>& work) {
-  reset_peak_memory();
-  const std::int64_t before = memory_stats().live_bytes;
-  work();
-  return memory_stats().peak_bytes - before;
 }
 
 }  // namespace
@@ -218,9 +213,9 @@ TEST_CASE("recompute_grad cuts memory and keeps the gradient, random masks inclu
     next_draws[recompute] = random::uniform({4});
   }
   CHECK(peaks[0] >= 3 * peaks[1]);
-  CHECK(testing::same_bits(next_draws[0], next_draws[1]));
+  CHECK(same_bits(next_draws[0], next_draws[1]));
   for (int layer = 0; layer < 100; ++layer) {
-    CHECK(testing::same_bits(gradients[0][layer], gradients[1][layer]));
+    CHECK(same_bits(gradients[0][layer], gradients[1][layer]));
   }
 }
 

@@ -1,30 +1,16 @@
-#include <algorithm>
 #include <cfenv>
 #include <cmath>
 #include <cstdlib>
-#include <limits>
-#include <random>
 
+#include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/nn/activations.hpp"
-#include "xtape/tape.hpp"
 
 using namespace xtape;
-using testing::same_bits;
-
-namespace {
-
-constexpr double inf = std::numeric_limits<double>::infinity();
-constexpr double nan_ = std::numeric_limits<double>::quiet_NaN();
-
-Tensor floats(const std::vector<double>& values, DType dtype = float32) {
-  return constant(values, dtype);
-}
-
-}  // namespace
+using namespace xtape::testing;
 
 TEST_CASE("C's functions of numbers stay C's") {
   CHECK(std::is_same_v<decltype(exp(1.0)), double>);
@@ -88,10 +74,12 @@ TEST_CASE("the four divisions") {
   CHECK_VALUES(floormod(constant({-9, 9}), constant({4, -4})), {3, -3});
   CHECK_VALUES(floordiv(1.F, .1F), {9});
   CHECK_VALUES(floordiv(1.0, .1), {9});
-  CHECK_VALUES(floordiv(floats({1, -1, 1, inf, 0, -1e-40}), floats({0, inf, inf, 2, 0, 1e20})),
-               {inf, -1, 0, inf, nan_, -1});
-  CHECK_VALUES(div_no_nan(floats({1, nan_, 6}), floats({0, 0, 3})), {0, 0, 2});
-  CHECK_VALUES(mul_no_nan(floats({inf, nan_, 0}), floats({0, 0, inf})), {0, 0, nan_});
+  CHECK_VALUES(floordiv(floats({1, -1, 1, infinity, 0, -1e-40}),
+                        floats({0, infinity, infinity, 2, 0, 1e20})),
+               {infinity, -1, 0, infinity, not_a_number, -1});
+  CHECK_VALUES(div_no_nan(floats({1, not_a_number, 6}), floats({0, 0, 3})), {0, 0, 2});
+  CHECK_VALUES(mul_no_nan(floats({infinity, not_a_number, 0}), floats({0, 0, infinity})),
+               {0, 0, not_a_number});
 }
 
 TEST_CASE("integers wrap, and never trap") {
@@ -114,7 +102,8 @@ TEST_CASE("integers wrap, and never trap") {
 }
 
 TEST_CASE("casts saturate and rounding goes to even") {
-  CHECK_VALUES(cast(floats({nan_, 1e10, -1e10, -1.9}), int32), {0, 2147483647, -2147483648., -1});
+  CHECK_VALUES(cast(floats({not_a_number, 1e10, -1e10, -1.9}), int32),
+               {0, 2147483647, -2147483648., -1});
   CHECK_VALUES(round(floats({0.5, 1.5, 2.5, -2.5, 8388609})), {0, 2, 2, -2, 8388609});
 }
 
@@ -126,13 +115,13 @@ TEST_CASE("halves round once") {
 
 TEST_CASE("NaN propagates") {
   for (const DType dtype : {float16, float32, float64}) {
-    const Tensor x = floats({nan_, 1}, dtype), y = floats({1, nan_}, dtype);
-    CHECK_VALUES(maximum(x, y), {nan_, nan_});
-    CHECK_VALUES(minimum(x, y), {nan_, nan_});
-    CHECK_VALUES(clip_by_value(x, 2, 3), {nan_, 2});
-    CHECK_VALUES(clip_by_value(x, y, 3), {nan_, nan_});
-    for (Unary* f : {nn::relu, nn::relu6, sign}) CHECK_VALUES(f(x), {nan_, 1});
-    CHECK_VALUES(nn::leaky_relu(x), {nan_, 1});
+    const Tensor x = floats({not_a_number, 1}, dtype), y = floats({1, not_a_number}, dtype);
+    CHECK_VALUES(maximum(x, y), {not_a_number, not_a_number});
+    CHECK_VALUES(minimum(x, y), {not_a_number, not_a_number});
+    CHECK_VALUES(clip_by_value(x, 2, 3), {not_a_number, 2});
+    CHECK_VALUES(clip_by_value(x, y, 3), {not_a_number, not_a_number});
+    for (Unary* f : {nn::relu, nn::relu6, sign}) CHECK_VALUES(f(x), {not_a_number, 1});
+    CHECK_VALUES(nn::leaky_relu(x), {not_a_number, 1});
     CHECK_VALUES(x != x, {1, 0});
     CHECK_VALUES(x >= y || x < y, {0, 0});
   }
@@ -140,12 +129,12 @@ TEST_CASE("NaN propagates") {
 
 TEST_CASE("C's special cases") {
   for (const DType dtype : {float32, float64}) {
-    CHECK_VALUES(
-        pow(floats({0, inf, nan_, 3, -2, -2, 1}, dtype), floats({0, 0, 0, 5, 7, .25, nan_}, dtype)),
-        {1, 1, 1, 243, -128, nan_, 1});
-    CHECK_VALUES(tanh(floats({30, inf, -inf}, dtype)), {1, 1, -1});
-    CHECK_VALUES(nn::softplus(floats({200, inf, -inf}, dtype)), {200, inf, 0});
-    CHECK_VALUES(xlogy(0, floats({0, nan_}, dtype)), {0, 0});
+    CHECK_VALUES(pow(floats({0, infinity, not_a_number, 3, -2, -2, 1}, dtype),
+                     floats({0, 0, 0, 5, 7, .25, not_a_number}, dtype)),
+                 {1, 1, 1, 243, -128, not_a_number, 1});
+    CHECK_VALUES(tanh(floats({30, infinity, -infinity}, dtype)), {1, 1, -1});
+    CHECK_VALUES(nn::softplus(floats({200, infinity, -infinity}, dtype)), {200, infinity, 0});
+    CHECK_VALUES(xlogy(0, floats({0, not_a_number}, dtype)), {0, 0});
   }
   CHECK(std::isfinite(exp(constant(88.6F)).item<float>()));
   CHECK_VALUES(real(pow(constant(std::complex<double>(0, 1)), 2)), {-1});
@@ -179,80 +168,18 @@ TEST_CASE("polygamma of any order") {
                {-0.5772156649015329, 8.934802200544679, 123.95521103942203, 678.7533428745797,
                 -4808.71134922841, -3222042538708.512},
                1e-12);
-  CHECK_VALUES(polygamma(constant({0.5, -1.0, 1.0, 2.0}), constant({1.0, 1.0, -2.0, inf})),
-               {nan_, nan_, inf, 0});
+  CHECK_VALUES(polygamma(constant({0.5, -1.0, 1.0, 2.0}), constant({1.0, 1.0, -2.0, infinity})),
+               {not_a_number, not_a_number, infinity, 0});
   CHECK_VALUES(polygamma(1e30F, 1e30F), {0});
 }
 
 TEST_CASE("allclose") {
-  CHECK(allclose(floats({1, inf}), floats({1.000001, inf})));
+  CHECK(allclose(floats({1, infinity}), floats({1.000001, infinity})));
   CHECK(allclose(constant({3, 4}), constant(4), 0, 1));
   CHECK(allclose(zeros({0}), ones({1})));
   CHECK_FALSE(allclose(floats({1}), floats({1.001})));
-  CHECK_FALSE(allclose(floats({1}), floats({inf})));
-  CHECK_FALSE(allclose(floats({nan_}), floats({nan_})));
+  CHECK_FALSE(allclose(floats({1}), floats({infinity})));
+  CHECK_FALSE(allclose(floats({not_a_number}), floats({not_a_number})));
   CHECK_ERROR(ShapeError, "allclose", allclose(zeros({2}), zeros({3})));
   CHECK_ERROR(ValueError, "tolerances", allclose(zeros({2}), zeros({2}), -1));
-}
-
-// Long inputs take the AVX-512 kernels, where the CPU has them, and short ones the AVX2 kernels.
-TEST_CASE("a value and its gradient do not depend on the tensor's length") {
-  std::mt19937 bits(4);
-  std::vector<double> values = {0, -0.0, 1, -1, 2, inf, -inf, nan_, 1e-42, 1e-310, 88.7, -87.4};
-  while (values.size() < 2000) {
-    const int exponent = static_cast<int>(values.size() < 1500 ? bits() % 12 : bits() % 260 - 130);
-    values.push_back(std::ldexp(static_cast<int>(bits()), exponent - 35));
-  }
-  const auto check = [&](const auto& f) {
-    const auto with_gradient = [&](const Tensor& x) {
-      GradientTape tape;
-      tape.watch(x);
-      const Tensor y = f(x);
-      return stack({y, tape.gradient(y, x)});
-    };
-    for (const DType dtype : {float32, float64}) {
-      const Tensor x = floats(values, dtype);
-      Tensors pieces;
-      for (const Tensor& piece : unstack(reshape(x, {-1, 100})))
-        pieces.push_back(with_gradient(piece));
-      CHECK_TENSOR(concat(pieces, 1), with_gradient(x));
-    }
-  };
-  for (Unary* f : std::initializer_list<Unary*>{
-           reciprocal, sqrt, rsqrt,  exp,   expm1,  log,      log1p,   sigmoid,  sin,         cos,
-           tan,        asin, acos,   atan,  sinh,   cosh,     tanh,    asinh,    acosh,       atanh,
-           erf,        erfc, erfinv, ndtri, lgamma, nn::relu, nn::elu, nn::silu, nn::softplus}) {
-    check(f);
-  }
-  for (const bool approximate : {false, true})
-    check([&](const Tensor& x) { return nn::gelu(x, approximate); });
-  for (Binary* f : std::initializer_list<Binary*>{divide, pow, atan2, floormod, xlogy})
-    check([&](const Tensor& x) { return f(x, 1.5 - x); });
-}
-
-TEST_CASE("a value depends on neither its position nor its neighbours") {
-  std::mt19937 bits(3);
-  std::vector<double> values = {0,   -0.0, 1,    -1,    0.5,    -0.5, 2,    -2,     3,
-                                inf, -inf, nan_, 1e-42, 1e-310, 1e30, 88.5, 0.99999};
-  while (values.size() < 75)
-    values.push_back(std::ldexp(static_cast<int>(bits()), static_cast<int>(bits() % 8) - 35));
-  std::shuffle(values.begin(), values.end(), bits);
-  for (const DType dtype : {float32, float64}) {
-    const Tensor x = floats(values, dtype);
-    for (Unary* f : {exp,  expm1,  log,   log1p,  sigmoid, sin,     cos,      tan,         asin,
-                     acos, atan,   sinh,  cosh,   tanh,    asinh,   acosh,    atanh,       erf,
-                     erfc, erfinv, ndtri, lgamma, digamma, nn::elu, nn::silu, nn::softplus}) {
-      Tensors alone;
-      for (const Tensor& element : unstack(x)) alone.push_back(f(element));
-      CHECK_TENSOR(stack(alone), f(x));
-    }
-    for (Binary* f :
-         std::initializer_list<Binary*>{pow, atan2, floordiv, floormod, xlogy, maximum}) {
-      for (std::int64_t i = 0; i < x.size(); ++i) {
-        const Tensor mixed = roll(x, i, 0);
-        CHECK_TENSOR(f(x, x[i]), f(x, contiguous(broadcast_to(x[i], x.shape()))));
-        CHECK_TENSOR(f(x, mixed)[i], f(x[i], mixed[i]));
-      }
-    }
-  }
 }

@@ -1,13 +1,12 @@
 // npy, npz, safetensors and IDX files, atomic saving, and damaged files of every format.
 #include <dirent.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <random>
 
 #include "files/fixture.hpp"
+#include "support/full_disk.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -48,24 +47,6 @@ int files_in(const std::string& folder) {
   closedir(listing);
   return count;
 }
-
-/// While it lives, writes past 4 KB fail as they do on a full disk.
-class FullDisk {
- public:
-  FullDisk() : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &limit_);
-    const rlimit small = {4096, limit_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &small);
-  }
-  ~FullDisk() {
-    setrlimit(RLIMIT_FSIZE, &limit_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit limit_ = {};
-};
 
 TEST_CASE("every dtype, layout and name comes back from each format") {
   const Folder folder;

@@ -1,5 +1,6 @@
 // Loading and running GraphDefs.
 #include "xtape/graph.hpp"
+#include "support/shorthands.hpp"
 
 #include "files/fixture.hpp"
 #include "xtape/creation.hpp"
@@ -158,10 +159,10 @@ TEST_CASE("a chain of 100,000 nodes runs") {
 TEST_CASE("intermediates are freed after their last use") {
   const Graph graph = load(chain_of_negations(51));
   const Tensor x = ones({250'000});
-  reset_peak_memory();
-  const std::int64_t before = memory_stats().live_bytes;
-  CHECK_VALUES(graph.run({"n51"}, {{"n0", x}})[0][0], {-1});
-  CHECK(memory_stats().peak_bytes - before < 3'000'000);
+  const std::int64_t peak = peak_of([&] {
+    CHECK_VALUES(graph.run({"n51"}, {{"n0", x}})[0][0], {-1});
+  });
+  CHECK(peak < 3'000'000);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Linear algebra where the op table does not reach: large, batched, singular and empty matrices.
 #include <cmath>
 
+#include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "support/views.hpp"
 #include "xtape/array.hpp"
@@ -81,17 +82,10 @@ TEST_CASE("the fused gradient of cholesky matches the recorded one") {
 }
 
 TEST_CASE("threads do not change a bit") {
-  const auto compute = [](int threads) {
-    set_num_threads(threads);
+  check_same_bits_with_threads([] {
     const Function f = [](const Tensor& a) { return solve(a, cholesky(a)); };
     return Tensors{grad(f)(definite(300)), grad(f)(definite(6) * (1 + abs(normal({500, 1, 1}))))};
-  };
-  const int before = num_threads();
-  const Tensors serial = compute(1);
-  const Tensors parallel = compute(3);
-  set_num_threads(before);
-  CHECK(same_bits(serial[0], parallel[0]));
-  CHECK(same_bits(serial[1], parallel[1]));
+  });
 }
 
 TEST_CASE("batches broadcast, and a vector is one right-hand side") {
@@ -265,10 +259,8 @@ TEST_CASE("einsum contracts in a cheap order") {
 
   const Tensor a = normal({300, 300});
   const Tensor v = normal({300});
-  reset_peak_memory();
-  const std::int64_t before = memory_stats().live_bytes;
-  const Tensor chained = einsum("ij,jk,k->i", {a, a, v});
-  CHECK(memory_stats().peak_bytes - before < a.size() * 4);
+  Tensor chained;
+  CHECK(peak_of([&] { chained = einsum("ij,jk,k->i", {a, a, v}); }) < a.size() * 4);
   CHECK_TENSOR(chained, matmul(a, matmul(a, v)), 1e-12);
 }
 

@@ -1,28 +1,15 @@
 // Rows for the ops that only TensorFlow's graphs spell this way.
 #include <cmath>
 
-#include "op_table/op_case.hpp"
+#include "op_table/array_references.hpp"
 
 namespace xtape::testing {
 namespace {
 
 using List = std::vector<std::int64_t>;
-using Element = std::function<Number(const Arrays&, const Position&)>;
-
-Reference one_output(const Position& shape, const Element& element) {
-  return [=](const Arrays& in, DType /*unused*/) {
-    return Arrays{Array(shape, [&](const Position& p) { return element(in, p); })};
-  };
-}
-
-Reference listed(const Position& shape, const std::vector<double>& values) {
-  return one_output(shape, [=](const Arrays& /*unused*/, const Position& p) {
-    return values[p.empty() ? 0 : p[0]];
-  });
-}
 
 Reference biased(std::size_t axis) {
-  return one_output({2, 3, 4}, [=](const Arrays& in, const Position& p) {
+  return computed({2, 3, 4}, [=](const Arrays& in, const Position& p) {
     return in[0].at(p) + in[1].at({p[axis]});
   });
 }
@@ -61,7 +48,7 @@ Reference batch_norm(bool is_training, double epsilon, double factor) {
 }
 
 Reference selected(bool by_rows) {
-  return one_output({2, 2}, [=](const Arrays& in, const Position& p) {
+  return computed({2, 2}, [=](const Arrays& in, const Position& p) {
     return in[in[0].at(by_rows ? Position{p[0]} : p) != 0.0 ? 1 : 2].at(p);
   });
 }
@@ -77,7 +64,7 @@ const Rows rows({
      "conv2d",
      {{{1, 4, 5, 3}}, {{2, 2, 3, 2}}},
      {{"strides", List{1, 2, 2, 1}}, {"padding", std::string("VALID")}},
-     one_output({1, 2, 2, 6}, depthwise)},
+     computed({1, 2, 2, 6}, depthwise)},
     {"FusedBatchNormV3",
      "",
      "batch_norm",
@@ -113,10 +100,10 @@ const Rows rows({
      "cat",
      {indices({}, {1}), {{2, 1}}, {{2, 3}}},
      {},
-     one_output({2, 4},
-                [](const Arrays& in, const Position& p) {
-                  return p[1] == 0 ? in[1].at(p) : in[2].at({p[0], p[1] - 1});
-                })},
+     computed({2, 4},
+              [](const Arrays& in, const Position& p) {
+                return p[1] == 0 ? in[1].at(p) : in[2].at({p[0], p[1] - 1});
+              })},
     {"IdentityN",
      "",
      "",

@@ -1,4 +1,5 @@
 #include "xtape/nn/convolution.hpp"
+#include "support/shorthands.hpp"
 
 #include <algorithm>
 
@@ -113,13 +114,8 @@ TEST_CASE("conv2d has the same bits with any number of threads") {
 TEST_CASE("conv2d never unfolds a batch") {
   const Case c = {{16, 64, 64, 8}, {5, 5, 8, 1}, {1, Padding::same}};
   const Tensor x = ones(c.images), filters = ones(c.filters), grad = ones(output_shape(c));
-  const int threads = num_threads();
-  set_num_threads(1);
-  reset_peak_memory();
-  const std::int64_t before = memory_stats().live_bytes;
-  output_and_gradients(c, x, filters, grad);
-  CHECK(memory_stats().peak_bytes - before < 2 * x.size() * 4);
-  set_num_threads(threads);
+  const Threads one(1);
+  CHECK(peak_of([&] { output_and_gradients(c, x, filters, grad); }) < 2 * x.size() * 4);
 }
 
 TEST_CASE("conv2d takes empty dimensions") {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "products/samples.hpp"
+#include "support/shorthands.hpp"
 #include "support/views.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"

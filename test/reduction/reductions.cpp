@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "reduction/shorthands.hpp"
+#include "support/shorthands.hpp"
 
 namespace xtape::testing {
 namespace {

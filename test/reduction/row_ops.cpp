@@ -1,5 +1,5 @@
 // Softmax, the cross-entropies, layer normalization and pooling.
-#include "reduction/shorthands.hpp"
+#include "support/shorthands.hpp"
 #include "xtape/nn/losses.hpp"
 #include "xtape/nn/normalization.hpp"
 #include "xtape/nn/pooling.hpp"

@@ -1,16 +1,14 @@
 // The event files are read back by a decoder of this file's own.
 #include "xtape/summary.hpp"
 
-#include <sys/resource.h>
-
 #include <cmath>
-#include <csignal>
 #include <cstring>
 #include <fstream>
 #include <iterator>
 #include <numeric>
 #include <thread>
 
+#include "support/full_disk.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -218,15 +216,10 @@ TEST_CASE("a graph has unique names, grouped by scope, and edges between them") 
 TEST_CASE("a write that fails throws, and leaves the log readable") {
   Log log;
   log.writer.add_scalar("before", 1, 0);
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit small = {1000, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &small);
-  const std::string message =
-      testing::message_of<IoError>([&] { log.writer.add_text("t", std::string(2000, 'x'), 1); });
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
+  const std::string message = testing::message_of<IoError>([&] {
+    const testing::FullDisk full;
+    log.writer.add_text("t", std::string(5000, 'x'), 1);
+  });
   CHECK(message.find("add_text: cannot write to " + log.writer.path()) == 0);
   log.writer.add_scalar("after", 2, 2);
   CHECK(log.events().size() == 2);
