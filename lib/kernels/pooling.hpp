@@ -38,6 +38,6 @@ struct PoolKernels {
 };
 
 using PoolTable = ByDType<PoolKernels>;
-XTAPE_KERNEL_TABLE(PoolTable, pool_table)
+XTAPE_WIDE_KERNEL_TABLE(PoolTable, pool_table)
 
 }  // namespace xtape::kernels

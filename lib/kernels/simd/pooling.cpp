@@ -10,7 +10,13 @@ using std::int64_t;
 
 template <class T>
 XTAPE_INLINE void store_as_bytes(std::uint8_t* to, Batch<T> x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(_mm512_cvttps_epi32(x)));
+  } else {
+    _mm_storeu_si64(to, _mm256_cvtepi32_epi8(_mm512_cvttpd_epi32(x)));
+  }
+#elif defined(__AVX2__)
   __m128i words;
   if constexpr (sizeof(T) == 4) {
     const __m256i whole = _mm256_cvttps_epi32(x);
@@ -28,7 +34,14 @@ XTAPE_INLINE void store_as_bytes(std::uint8_t* to, Batch<T> x) {
 
 template <class T>
 XTAPE_INLINE Batch<T> load_bytes(const std::uint8_t* from) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(bytes));
+  } else {
+    return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+  }
+#elif defined(__AVX2__)
   const __m128i bytes = _mm_loadu_si64(from);
   if constexpr (sizeof(T) == 4) return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes));
   if constexpr (sizeof(T) == 8) return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(bytes));

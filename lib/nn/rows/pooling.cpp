@@ -37,7 +37,10 @@ Tensor run_kernel(const char* function, kernels::PoolKernel PoolKernels::*member
   const Tensor input = packed(converted(x, dtype));
   Tensor result = allocate(function, dtype, shape);
 
-  const kernels::PoolKernel kernel = kernel_for(kernels::pool_table(), dtype).*member;
+  const bool fills_wide = geometry.channels * dtype_size(dtype) > 32 && node(x).size >= 1024;
+  const auto& table =
+      kernels::pool_table(fills_wide ? kernels::Width::wide : kernels::Width::narrow);
+  const kernels::PoolKernel kernel = kernel_for(table, dtype).*member;
   const auto axis_of = [](const WindowAxis& axis) {
     return kernels::PoolAxis{axis.input, axis.output, axis.window, axis.stride, axis.before};
   };
