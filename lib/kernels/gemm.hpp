@@ -50,6 +50,7 @@ struct Block {
 
 /// Tables that take the place of a Block's strides: A(i, p) is `a.data[a_rows[i] + a_columns[p]]`,
 /// and row i of C starts at `c + c_rows[i]`. They make an image's windows a matrix without a copy.
+/// `a_columns` ascends strictly.
 struct Offsets {
   const std::int64_t* a_rows;
   const std::int64_t* a_columns;

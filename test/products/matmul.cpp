@@ -66,8 +66,8 @@ TEST_CASE("matmul is exact for every ragged tile") {
 TEST_CASE("matmul is exact for every ragged tile of a deep product") {
   random::set_seed(5);
   for (const DType dtype : {float32, float64}) {
-    for (std::int64_t m = 3; m <= 13; ++m) {
-      for (const std::int64_t n : {9, 16, 23, 32, 41, 48, 55, 64, 71}) {
+    for (const std::int64_t m : {3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 20, 23}) {
+      for (const std::int64_t n : {5, 9, 16, 23, 32, 41, 48, 55, 64, 71}) {
         check_every_transposition({m, n, 70000 / (m * n) + 1}, dtype);
       }
     }

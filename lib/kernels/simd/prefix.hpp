@@ -60,7 +60,7 @@ class Prefix {
       return;
     }
 #endif
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int i = 0; i < rows; ++i) write(to[i] + at, x[i]);
   }
 

@@ -153,9 +153,9 @@ void sum_over_windows(const Tensor& out, const Convolution& conv, const Tensor& 
   T* sums = shares > 1 ? partial.data() : mutable_data<T>(out);
 
   // A depthwise tile uses one cache line of each pixel, so it is short, and the next finds the
-  // rest.
-  const std::int64_t depth =
-      even_piece(windows.piece_windows(), mixing.depthwise ? 64 : most_depth<T>);
+  // rest. With few outputs, a shorter tile keeps its part of `grad` in the first cache.
+  const std::int64_t longest = mixing.outputs * sizeof(T) <= 192 ? 112 : most_depth<T>;
+  const std::int64_t depth = even_piece(windows.piece_windows(), mixing.depthwise ? 64 : longest);
   const std::int64_t m = even_piece(taps, 100 * kernels::tile_rows, kernels::tile_rows);
   const auto& tiles = mixing.tiles<T>(taps, pieces * windows.piece_windows());
   const std::int64_t n = block_columns(tiles, mixing.outputs, depth);
