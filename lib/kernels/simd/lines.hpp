@@ -87,6 +87,7 @@ XTAPE_INLINE Batch<T> unless_nan(Batch<T> chosen, Batch<T> a, Batch<T> b) {
 #elif defined(__SSE2__) && !defined(__AVX__)
   return chosen | Batch<T>(XTAPE_PS_OR_PD(_mm_cmpunord, a, b));
 #else
+  // NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself.
   return xsimd::select((a == a) & (b == b), chosen, Batch<T>(static_cast<T>(__builtin_nan(""))));
 #endif
 }
