@@ -7,6 +7,10 @@
 
 #include "xtape/runtime.hpp"
 
+#ifdef XTAPE_HAS_AVX2
+#include <cpuid.h>
+#endif
+
 namespace xtape {
 namespace kernels {
 namespace {
@@ -17,10 +21,27 @@ constexpr const char* isa_names[] = {"sse2", "avx2", "avx512"};
 constexpr const char* isa_names[] = {"neon", "avx2", "avx512"};
 #endif
 
+#ifdef XTAPE_HAS_AVX2
+// Not every compiler's `__builtin_cpu_supports` knows it.
+bool has_f16c() {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
+}
+
+// All that the copy's flags in lib/CMakeLists.txt let the compiler use, what they imply included:
+// a virtual machine can hide any one of them.
+bool runs_avx2_copy() {
+  return __builtin_cpu_supports("sse3") && __builtin_cpu_supports("ssse3") &&
+         __builtin_cpu_supports("sse4.1") && __builtin_cpu_supports("sse4.2") &&
+         __builtin_cpu_supports("popcnt") && __builtin_cpu_supports("avx") &&
+         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c();
+}
+#endif
+
 Isa best_isa() {
 #ifdef XTAPE_HAS_AVX2
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::baseline;
+  if (!runs_avx2_copy()) return Isa::baseline;
 #ifdef XTAPE_HAS_AVX512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
