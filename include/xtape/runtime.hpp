@@ -10,7 +10,7 @@
 namespace xtape {
 
 /// Sets how many threads a large op may use. It starts as `XTAPE_NUM_THREADS`, or else the number
-/// of cores. Results have the same bits at any count.
+/// of cores, within a container's CPU quota. Results have the same bits at any count.
 XTAPE_API void set_num_threads(int count);
 
 /// How many threads a large op may use.

@@ -6,12 +6,15 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <cmath>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <thread>
 
 #include "core/check.hpp"
+#include "core/cpu_quota.hpp"
 #include "core/workers.hpp"
 #include "xtape/runtime.hpp"
 
@@ -23,19 +26,13 @@ namespace xtape {
 namespace detail {
 namespace {
 
-constexpr int most_threads = 1024;
-
 // Workers do not survive a fork, and the child may find their locks held.
 std::atomic<bool> forked{false};
-__attribute__((constructor)) void notice_forks() {
+__attribute__((constructor(101))) void notice_forks() {
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
 }
 
-int default_thread_count() {
-  if (const char* setting = std::getenv("XTAPE_NUM_THREADS")) {
-    const long count = std::strtol(setting, nullptr, 10);
-    if (count >= 1) return static_cast<int>(std::min<long>(count, most_threads));
-  }
+int allowed_cores() {
 #ifdef CPU_COUNT
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
@@ -43,10 +40,21 @@ int default_thread_count() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
-std::atomic<int>& thread_count() {
-  static std::atomic<int> count{default_thread_count()};
-  return count;
+int default_thread_count() {
+  if (const char* setting = std::getenv("XTAPE_NUM_THREADS")) {
+    const long count = std::strtol(setting, nullptr, 10);
+    if (count >= 1) return static_cast<int>(std::min<long>(count, most_threads));
+  }
+  const int cores = std::min(allowed_cores(), most_threads);
+  try {
+    return static_cast<int>(std::min<double>(cores, std::ceil(cpu_quota("/"))));
+  } catch (const std::bad_alloc&) {
+    return cores;  // the op that asks may be half done, and must not fail
+  }
 }
+
+// 0 until it is set or needed. The guard of a local static would be a lock that a fork could copy.
+std::atomic<int> thread_count{0};
 
 // Rounding and flushing to zero. Workers take the caller's, or bits would depend on the thread.
 class FloatMode {
@@ -107,9 +115,15 @@ void set_num_threads(int count) {
     detail::fail<ValueError>("set_num_threads", "expected 1 to ", detail::most_threads, ", got ",
                              count);
   }
-  detail::thread_count() = count;
+  detail::thread_count = count;
 }
 
-int num_threads() { return detail::forked ? 1 : detail::thread_count().load(); }
+int num_threads() {
+  if (detail::forked) return 1;
+  if (int unset = 0; detail::thread_count == unset) {
+    detail::thread_count.compare_exchange_strong(unset, detail::default_thread_count());
+  }
+  return detail::thread_count;
+}
 
 }  // namespace xtape

@@ -12,6 +12,10 @@
 #include "core/thread_cache.hpp"
 #include "xtape/runtime.hpp"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace xtape {
 namespace detail {
 
@@ -158,6 +162,21 @@ class SharedPool {
   std::atomic<std::int64_t> system_allocations_{0};
 };
 
+namespace {
+
+// Made as the library loads, so that no fork finds it half made. Its lock is taken inside others,
+// and `fork` runs the handlers that were registered first last.
+__attribute__((constructor(101))) void make_shared_pool() { SharedPool::get(); }
+
+// glibc's `free` gives back only the top of its heap, which one live block pins.
+void return_free_pages() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace
+
 ThreadCache::ThreadCache() { SharedPool::get().enrol(this); }
 
 ThreadCache::~ThreadCache() {
@@ -225,11 +244,13 @@ void reset_peak_memory() { detail::SharedPool::get().reset_peak(); }
 void release_cached_memory() {
   detail::ThreadCache::mine().spill();
   detail::SharedPool::get().trim();
+  detail::return_free_pages();
 }
 
 void set_cache_limit(std::int64_t bytes) {
   if (bytes < 0) detail::fail<ValueError>("set_cache_limit", "expected 0 or more, got ", bytes);
   detail::SharedPool::get().set_limit(bytes);
+  detail::return_free_pages();
 }
 
 }  // namespace xtape

@@ -10,8 +10,8 @@
 #include <csignal>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <thread>
-#include <vector>
 
 namespace xtape::detail {
 namespace {
@@ -38,7 +38,8 @@ class alignas(64) Worker {
  public:
   /// Null if the system has no more threads to give. A worker lives as long as the process.
   static Worker* start(int part) {
-    std::unique_ptr<Worker> worker(new Worker(part));
+    std::unique_ptr<Worker> worker(new (std::nothrow) Worker(part));
+    if (!worker) return nullptr;
     // A thread inherits its signal mask, and the program's signals are not for workers.
     sigset_t every, before;
     sigfillset(&every);
@@ -100,14 +101,15 @@ class alignas(64) Worker {
 // One op at a time has the workers, so that a program's own threads do not each start a team.
 std::atomic<bool> taken{false};
 
+// Fewer if the system has no more. It never throws, so a change made in parts is never cut short.
 Span<Worker* const> hire(std::size_t count) {
-  static std::vector<Worker*>& workers = *new std::vector<Worker*>;
-  while (workers.size() < count) {
-    Worker* worker = Worker::start(static_cast<int>(workers.size()) + 1);
-    if (worker == nullptr) return workers;
-    workers.push_back(worker);
+  static Worker* workers[most_threads];
+  static std::size_t hired = 0;
+  for (; hired < count; ++hired) {
+    workers[hired] = Worker::start(static_cast<int>(hired) + 1);
+    if (workers[hired] == nullptr) return {workers, hired};
   }
-  return {workers.data(), count};
+  return {workers, count};
 }
 
 }  // namespace

@@ -42,9 +42,12 @@ void reseed_after_fork() {
   if (of_this_thread().origin == Origin::entropy) of_this_thread().origin = Origin::nothing_yet;
 }
 
+// Not on first use: `pthread_atfork` waits for a fork, which would copy a static's guard held.
+__attribute__((constructor(101))) void notice_forks() {
+  pthread_atfork(nullptr, nullptr, reseed_after_fork);
+}
+
 random::Generator unseeded_generator() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, reseed_after_fork);
   // Counting down keeps these streams apart from those that users number.
   static std::atomic<std::uint64_t> next_stream{~std::uint64_t{0}};
   std::uint64_t seed = 0;

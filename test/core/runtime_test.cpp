@@ -5,8 +5,10 @@
 
 #include <atomic>
 #include <cfenv>
+#include <fstream>
 #include <thread>
 
+#include "support/own_allocator.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -37,6 +39,25 @@ TEST_CASE("memory is counted, reused, and given back") {
   release_cached_memory();
   CHECK(memory_stats().cached_bytes <= cached - 4'000'000);
 }
+
+#if defined(__GLIBC__) && !defined(XTAPE_OWN_ALLOCATOR)
+TEST_CASE("small blocks go back to the system, though a later one lives") {
+  const auto resident_bytes = [] {
+    std::int64_t mapped = 0, resident = 0;
+    std::ifstream("/proc/self/statm") >> mapped >> resident;
+    return resident * sysconf(_SC_PAGESIZE);
+  };
+  release_cached_memory();
+  const std::int64_t before = resident_bytes();
+  Tensors scalars(300'000);
+  for (Tensor& x : scalars) x = constant(1.0F);
+  const std::int64_t taken = resident_bytes() - before;
+  const Tensor last = scalars.back();
+  scalars = Tensors();
+  release_cached_memory();
+  CHECK(resident_bytes() - before < taken / 4);
+}
+#endif
 
 TEST_CASE("the shared cache keeps to its limit") {
   release_cached_memory();
