@@ -17,6 +17,7 @@ struct LinkedGraph;
 
 /// A TensorFlow GraphDef whose variables were frozen into constants. It runs eagerly, through
 /// `call`, so a tape differentiates through it. Copies share the graph, and any thread may run it.
+/// Any use of one that was moved from is a ValueError.
 class XTAPE_API Graph {
  public:
   /// An input of the graph.

@@ -41,7 +41,8 @@ class Summary {
 };
 
 /// Writes one run. Each call hands its event to the operating system, so a crash of the program
-/// loses nothing, and a write that fails is an IoError. Threads may share a Writer.
+/// loses nothing, and a write that fails is an IoError. Threads and forked processes may share a
+/// Writer. Any use of one that was moved from is a ValueError.
 class XTAPE_API Writer {
  public:
   /// Starts a new event file in `logdir`, which it makes if need be.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/handle.hpp"
 #include "graph/plan.hpp"
 #include "io/fault.hpp"
 #include "io/file.hpp"
@@ -98,12 +99,13 @@ Graph Graph::load(const std::string& path) {
 }
 
 Tensors Graph::run(const std::vector<std::string>& fetches, const TensorMap& feeds) const {
-  return Execution(*graph_, plan_run(*graph_, fetches, feeds)).run();
+  const LinkedGraph& graph = held(run_function, graph_, "Graph");
+  return Execution(graph, plan_run(graph, fetches, feeds)).run();
 }
 
 std::vector<Graph::Placeholder> Graph::placeholders() const {
   std::vector<Placeholder> placeholders;
-  for (const GraphNode& node : graph_->nodes) {
+  for (const GraphNode& node : held("Graph::placeholders", graph_, "Graph").nodes) {
     if (!node.is_placeholder() || !node.foreign_dtype.empty()) continue;
     const auto* shape = node.attr<std::vector<std::int64_t>>("shape");
     placeholders.push_back({node.name, *node.attr<DType>("dtype"),
@@ -114,7 +116,7 @@ std::vector<Graph::Placeholder> Graph::placeholders() const {
 }
 
 std::vector<std::string> Graph::outputs() const {
-  const std::vector<GraphNode>& nodes = graph_->nodes;
+  const std::vector<GraphNode>& nodes = held("Graph::outputs", graph_, "Graph").nodes;
   std::vector<bool> is_taken(nodes.size());
   for (const GraphNode& node : nodes) {
     for (const Port& port : node.arguments) is_taken[port.node] = true;

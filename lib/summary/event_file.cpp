@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
+#include <mutex>
 #include <protozero/pbf_writer.hpp>
 #include <system_error>
 
@@ -100,21 +101,21 @@ void EventFile::write(const char* function, Content content, std::string_view by
   fields.add_bytes(static_cast<protozero::pbf_tag_type>(content), bytes.data(), bytes.size());
   const std::string record = checksummed(little_endian(event.size(), 8)) + checksummed(event);
 
-  const std::lock_guard lock(mutex_);
-  std::int64_t end = size_;
+  const std::lock_guard lock(end_);
+  std::int64_t end = end_.offset();
   for (std::string_view rest = record; !rest.empty();) {
     const ssize_t written = pwrite(descriptor_, rest.data(), rest.size(), end);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) {
       // Readers stop at a torn record. If it cannot be cut off, the next write goes over it.
       const int cause = errno;
-      [[maybe_unused]] const int ignored = ftruncate(descriptor_, size_);
+      [[maybe_unused]] const int ignored = ftruncate(descriptor_, end_.offset());
       fail_to(function, "write to", path_, cause);
     }
     rest.remove_prefix(written);
     end += written;
   }
-  size_ = end;
+  end_.offset() = end;
 }
 
 void EventFile::sync() {

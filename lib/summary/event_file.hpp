@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <string_view>
+
+#include "summary/file_end.hpp"
 
 namespace xtape::detail {
 
@@ -28,8 +29,7 @@ class EventFile {
  private:
   std::string path_;
   int descriptor_ = -1;
-  std::mutex mutex_;
-  std::int64_t size_ = 0;  // where the last whole record ends
+  FileEnd end_;
 };
 
 }  // namespace xtape::detail

@@ -4,6 +4,8 @@
 
 #include "autodiff/replay.hpp"
 #include "core/check.hpp"
+#include "core/handle.hpp"
+#include "core/per_thread.hpp"
 #include "core/scope.hpp"
 #include "core/storage.hpp"
 #include "summary/encode.hpp"
@@ -16,10 +18,11 @@ using namespace detail;
 namespace {
 
 // The encoded values that await `merge_all`, by tag.
-std::map<std::string, std::string>& pending() {
-  thread_local std::map<std::string, std::string> values;
-  return values;
-}
+struct Pending {
+  std::map<std::string, std::string> values;
+};
+
+std::map<std::string, std::string>& pending() { return PerThread<Pending>::get().values; }
 
 std::string qualified(const char* function, const std::string& tag) {
   if (tag.empty()) fail<ValueError>(function, "expected a tag, got an empty string");
@@ -33,7 +36,7 @@ void log(const char* function, const std::string& tag, decltype(encode_scalar) e
   pending().insert_or_assign(name, encode(function, name, value));
 }
 
-void write(EventFile& file, const char* function, const std::string& tag,
+void write(const std::unique_ptr<EventFile>& file, const char* function, const std::string& tag,
            decltype(encode_scalar) encode, const Operand& operand, std::int64_t step) {
   Tensor value;
   if (const Scalar* number = operand.number()) {
@@ -43,7 +46,8 @@ void write(EventFile& file, const char* function, const std::string& tag,
     value = operand.variable() != nullptr ? operand.variable()->value() : *operand.tensor();
   }
   if (is_replaying()) return;
-  file.write(function, EventFile::Content::summary,
+  held(function, file, "Writer")
+      .write(function, EventFile::Content::summary,
              encode(function, qualified(function, tag), value), step);
 }
 
@@ -71,35 +75,38 @@ Writer& Writer::operator=(Writer&& other) noexcept = default;
 Writer::~Writer() = default;
 
 void Writer::add_summary(const Summary& summary, std::int64_t step) {
+  EventFile& file = held("add_summary", file_, "Writer");
   if (is_replaying() || summary.empty()) return;
-  file_->write("add_summary", EventFile::Content::summary, summary.encoded_, step);
+  file.write("add_summary", EventFile::Content::summary, summary.encoded_, step);
 }
 
 void Writer::add_scalar(const std::string& tag, const Operand& value, std::int64_t step) {
-  write(*file_, "add_scalar", tag, encode_scalar, value, step);
+  write(file_, "add_scalar", tag, encode_scalar, value, step);
 }
 
 void Writer::add_histogram(const std::string& tag, const Operand& values, std::int64_t step) {
-  write(*file_, "add_histogram", tag, encode_histogram, values, step);
+  write(file_, "add_histogram", tag, encode_histogram, values, step);
 }
 
 void Writer::add_image(const std::string& tag, const Operand& image, std::int64_t step) {
-  write(*file_, "add_image", tag, encode_image, image, step);
+  write(file_, "add_image", tag, encode_image, image, step);
 }
 
 void Writer::add_text(const std::string& tag, const std::string& text, std::int64_t step) {
   if (is_replaying()) return;
-  file_->write("add_text", EventFile::Content::summary,
-               encode_text(qualified("add_text", tag), text), step);
+  held("add_text", file_, "Writer")
+      .write("add_text", EventFile::Content::summary, encode_text(qualified("add_text", tag), text),
+             step);
 }
 
 void Writer::add_graph(const GradientTape& tape) {
   if (is_replaying()) return;
-  file_->write("add_graph", EventFile::Content::graph, encode_graph("add_graph", tape), 0);
+  held("add_graph", file_, "Writer")
+      .write("add_graph", EventFile::Content::graph, encode_graph("add_graph", tape), 0);
 }
 
-void Writer::flush() { file_->sync(); }
+void Writer::flush() { held("flush", file_, "Writer").sync(); }
 
-const std::string& Writer::path() const { return file_->path(); }
+const std::string& Writer::path() const { return held("path", file_, "Writer").path(); }
 
 }  // namespace xtape::summary

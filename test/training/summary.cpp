@@ -1,7 +1,13 @@
 // The event files are read back by a decoder of this file's own.
 #include "xtape/summary.hpp"
 
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <iterator>
@@ -235,4 +241,85 @@ TEST_CASE("threads may share a Writer") {
   write();
   other.join();
   CHECK(log.events().size() == 200);
+}
+
+TEST_CASE("a Writer that was moved from refuses every use") {
+  Log log;
+  summary::Writer taker = std::move(log.writer);
+  const GradientTape tape;
+  CHECK_ERROR(ValueError, "moved from", log.writer.add_summary({}, 0));
+  CHECK_ERROR(ValueError, "moved from", log.writer.add_scalar("x", 1, 0));
+  CHECK_ERROR(ValueError, "moved from", log.writer.add_histogram("x", ones({2}), 0));
+  CHECK_ERROR(ValueError, "moved from", log.writer.add_image("x", ones({2, 2}), 0));
+  CHECK_ERROR(ValueError, "moved from", log.writer.add_text("x", "y", 0));
+  CHECK_ERROR(ValueError, "moved from", log.writer.add_graph(tape));
+  CHECK_ERROR(ValueError, "moved from", log.writer.flush());
+  CHECK_ERROR(ValueError, "moved from", log.writer.path());
+  log.writer = std::move(taker);
+  log.writer.add_scalar("x", 1, 0);
+  CHECK(log.events().size() == 1);
+}
+
+TEST_CASE("values are logged while a thread or the program ends") {
+  static summary::Writer* writer = nullptr;
+  static const auto log_last = [] {
+    summary::scalar("late", constant(2.0F));
+    writer->add_summary(summary::merge_all(), 0);
+  };
+  struct LogsLast {
+    ~LogsLast() { log_last(); }
+  };
+  Log log;
+  writer = &log.writer;
+
+  pthread_key_t key{};
+  pthread_key_create(&key, [](void* /*unused*/) { log_last(); });
+  std::thread([&] {
+    thread_local const LogsLast logs_last;
+    pthread_setspecific(key, &log);
+    summary::scalar("early", constant(1.0F));
+  }).join();
+  pthread_key_delete(key);
+  REQUIRE(log.events().size() == 2);
+  CHECK(fields(field(log.events()[0], {5}), 1).size() == 2);
+
+  const pid_t child = fork();
+  if (child == 0) {
+    std::atexit([] {  // as a global's destructor, it runs after those of every thread_local
+      log_last();
+      _exit(0);
+    });
+    summary::scalar("early", constant(1.0F));
+    std::exit(1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  REQUIRE(log.events().size() == 3);
+  CHECK(fields(field(log.events()[2], {5}), 1).size() == 2);
+}
+
+TEST_CASE("children forked in the middle of a write share the Writer") {
+  Log log;
+  log.writer.add_text("parent", "first", 0);
+  std::atomic<bool> done{false};
+  std::size_t written = 1;
+  std::thread busy([&] {
+    for (; !done && written < 20'000; ++written) log.writer.add_scalar("parent", 1, 0);
+  });
+  constexpr std::size_t children = 20;
+  for (std::size_t i = 0; i < children; ++i) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      log.writer.add_text("child", "here", 0);
+      _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+  }
+  done = true;
+  busy.join();
+  CHECK(log.events().size() == written + children);
 }

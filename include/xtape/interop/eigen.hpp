@@ -60,7 +60,7 @@ class EigenView : public detail::EigenMap<T> {
                             {strides[0], x.rank() == 2 ? strides[1] : 1}),
         owner_(x) {}
 
-  Tensor owner_;
+  const Tensor owner_;  // const, so that a view that was moved from keeps its elements too
 };
 
 /// A matrix, or a vector as one column, as Eigen sees it. `T` must match the dtype. It copies only
