@@ -5,6 +5,7 @@
 
 #include "autodiff/replay.hpp"
 #include "autodiff/variable_slot.hpp"
+#include "core/handle.hpp"
 #include "core/storage.hpp"
 #include "optim/misfits.hpp"
 #include "optim/settings.hpp"
@@ -24,6 +25,7 @@ struct OptimizerState {
   std::vector<History> histories;  // one for each variable
   optim::Schedule schedule;
   std::int64_t steps = 0;
+  std::vector<std::size_t> due{};  // the variables that this step moves; kept for its capacity
 };
 
 namespace {
@@ -67,6 +69,41 @@ void check_gradients_fit(const char* optimizer, const Variables& variables,
   }
 }
 
+// Does all of a step that can fail, and changes no value. Returns the gradients with the strided
+// ones packed, or none if all are contiguous already.
+Tensors prepare_step(OptimizerState& self, const Tensors& gradients) {
+  Tensors repacked;
+  self.due.clear();
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined() || !self.variables[i].trainable()) continue;
+    if (!node(gradients[i]).contiguous) {
+      if (repacked.empty()) repacked = gradients;
+      repacked[i] = packed(gradients[i]);
+    }
+    prepare_update(self.variables[i], self.histories[i].moments);
+    self.due.push_back(i);
+  }
+  return repacked;
+}
+
+void take_step(OptimizerState& self, const Tensors& gradients, double rate) {
+  // Variables nearly always agree on the step, so its powers are worked out once.
+  kernels::UpdateFactors factors;
+  std::int64_t adapted_to = 0;
+  for (const std::size_t i : self.due) {
+    OptimizerState::History& history = self.histories[i];
+    if (adapted_to != history.steps + 1) {
+      adapted_to = history.steps + 1;
+      factors = self.rule.factors;
+      factors.rate = rate;
+      self.rule.adapt(factors, adapted_to);
+    }
+    apply_update(self.rule.kernel, factors, self.variables[i], gradients[i], history.moments);
+    ++history.steps;
+  }
+  ++self.steps;
+}
+
 std::int64_t read_steps(const TensorMap& state, const std::string& name) {
   const auto steps = state.at(name).item<std::int64_t>();
   if (steps < 0 || steps > std::numeric_limits<std::int64_t>::max() / 2) {
@@ -102,66 +139,60 @@ Optimizer& Optimizer::operator=(Optimizer&& other) noexcept = default;
 Optimizer::~Optimizer() = default;
 
 void Optimizer::apply(const Tensors& gradients) {
-  const UpdateRule& rule = state_->rule;
-  const Variables& variables = state_->variables;
-  check_gradients_fit(rule.name, variables, gradients);
+  OptimizerState& self = held("apply", state_, "Optimizer");
+  check_gradients_fit(self.rule.name, self.variables, gradients);
   if (is_replaying()) return;
   const double rate = learning_rate();
-
-  // Variables nearly always agree on the step, so its powers are worked out once.
-  kernels::UpdateFactors factors;
-  std::int64_t adapted_to = 0;
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    if (!gradients[i].defined() || !variables[i].trainable()) continue;
-    OptimizerState::History& history = state_->histories[i];
-    if (adapted_to != history.steps + 1) {
-      adapted_to = history.steps + 1;
-      factors = rule.factors;
-      factors.rate = rate;
-      rule.adapt(factors, adapted_to);
-    }
-    apply_update(rule.kernel, factors, variables[i], gradients[i], history.moments);
-    ++history.steps;
-  }
-  ++state_->steps;
+  const Tensors repacked = prepare_step(self, gradients);
+  take_step(self, repacked.empty() ? gradients : repacked, rate);
 }
 
 void Optimizer::minimize(GradientTape& tape, const Tensor& loss) {
-  const Variables& all_variables = state_->variables;
+  const OptimizerState& self = held("minimize", state_, "Optimizer");
   Variables thawed;
-  thawed.reserve(all_variables.size());
-  for (const Variable& variable : all_variables) {
+  thawed.reserve(self.variables.size());
+  for (const Variable& variable : self.variables) {
     if (variable.trainable()) thawed.push_back(variable);
   }
-  if (thawed.empty()) fail<ValueError>(state_->rule.name, "every variable is frozen");
+  if (thawed.empty()) fail<ValueError>(self.rule.name, "every variable is frozen");
   Tensors gradients = tape.gradients(loss, thawed);
-  for (std::size_t i = 0; gradients.size() < all_variables.size(); ++i) {
-    if (!all_variables[i].trainable()) gradients.emplace(gradients.begin() + i);
+  // Each gradient moves back to its variable's position, the last one first.
+  gradients.resize(self.variables.size());
+  for (std::size_t to = gradients.size(), from = thawed.size(); from > 0 && to > from; --to) {
+    if (self.variables[to - 1].is(thawed[from - 1]))
+      std::swap(gradients[to - 1], gradients[--from]);
   }
   apply(gradients);
 }
 
-const Variables& Optimizer::variables() const { return state_->variables; }
+const Variables& Optimizer::variables() const {
+  return held("variables", state_, "Optimizer").variables;
+}
 
-std::int64_t Optimizer::steps() const { return state_->steps; }
+std::int64_t Optimizer::steps() const { return held("steps", state_, "Optimizer").steps; }
 
 double Optimizer::learning_rate() const {
-  if (!state_->schedule) return state_->rule.factors.rate;
-  return not_negative(state_->rule.name, "the schedule's rate", state_->schedule(state_->steps));
+  const OptimizerState& self = held("learning_rate", state_, "Optimizer");
+  if (!self.schedule) return self.rule.factors.rate;
+  return not_negative(self.rule.name, "the schedule's rate", self.schedule(self.steps));
 }
 
 void Optimizer::set_learning_rate(double rate) {
-  state_->rule.factors.rate = not_negative(state_->rule.name, "learning_rate", rate);
-  state_->schedule = nullptr;
+  OptimizerState& self = held("set_learning_rate", state_, "Optimizer");
+  self.rule.factors.rate = not_negative(self.rule.name, "learning_rate", rate);
+  self.schedule = nullptr;
 }
 
-void Optimizer::set_schedule(Schedule schedule) { state_->schedule = std::move(schedule); }
+void Optimizer::set_schedule(Schedule schedule) {
+  held("set_schedule", state_, "Optimizer").schedule = std::move(schedule);
+}
 
 TensorMap Optimizer::state() const {
-  TensorMap state = {{"steps", scalar_tensor("state", state_->steps, int64)},
-                     {"learning_rate", scalar_tensor("state", state_->rule.factors.rate, float64)}};
-  for (std::size_t i = 0; i < state_->histories.size(); ++i) {
-    const auto& [moments, steps] = state_->histories[i];
+  const OptimizerState& self = held("state", state_, "Optimizer");
+  TensorMap state = {{"steps", scalar_tensor("state", self.steps, int64)},
+                     {"learning_rate", scalar_tensor("state", self.rule.factors.rate, float64)}};
+  for (std::size_t i = 0; i < self.histories.size(); ++i) {
+    const auto& [moments, steps] = self.histories[i];
     state[text(i, "/steps")] = scalar_tensor("state", steps, int64);
     for (std::size_t kind = 0; kind < moments.size(); ++kind) {
       if (moments[kind].defined()) state[text(i, '/', moment_names[kind])] = alias(moments[kind]);
@@ -171,11 +202,12 @@ TensorMap Optimizer::state() const {
 }
 
 void Optimizer::load_state(const TensorMap& state) {
-  check_state_fits(state_->rule.name, this->state(), state);
+  OptimizerState& self = held("load_state", state_, "Optimizer");
+  check_state_fits(self.rule.name, this->state(), state);
   const std::int64_t steps = read_steps(state, "steps");
   const double rate =
       not_negative("load_state", "learning_rate", state.at("learning_rate").item<double>());
-  std::vector<OptimizerState::History> histories = state_->histories;
+  std::vector<OptimizerState::History> histories = self.histories;
   for (std::size_t i = 0; i < histories.size(); ++i) {
     histories[i].steps = read_steps(state, text(i, "/steps"));
     for (std::size_t kind = 0; kind < kernels::moment_kinds; ++kind) {
@@ -183,9 +215,9 @@ void Optimizer::load_state(const TensorMap& state) {
       if (moment.defined()) moment = copy_of(state.at(text(i, '/', moment_names[kind])));
     }
   }
-  state_->histories = std::move(histories);
-  state_->steps = steps;
-  state_->rule.factors.rate = rate;
+  self.histories = std::move(histories);
+  self.steps = steps;
+  self.rule.factors.rate = rate;
 }
 
 }  // namespace xtape::optim

@@ -1,6 +1,7 @@
 #include "optim/update_rule.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #ifdef __SSE2__
 #include <xmmintrin.h>
@@ -65,16 +66,21 @@ void run_on_halves(UpdateKernel kernel, const UpdateArrays& arrays, std::int64_t
 
 }  // namespace
 
+void prepare_update(const Variable& variable, Moments& moments) {
+  for (Tensor& moment : moments) {
+    if (moment.defined() && !is_exclusive(moment)) moment = copy_of(moment);  // a `state()` has it
+  }
+  update_variable(variable, [&](void* to, const void* from) {
+    if (to != from) std::memcpy(to, from, variable.size() * dtype_size(variable.dtype()));
+  });
+}
+
 void apply_update(const kernels::UpdateKernelPair& kernel, const UpdateFactors& factors,
-                  const Variable& variable, const Tensor& gradient, Moments& moments) {
+                  const Variable& variable, const Tensor& gradient, const Moments& moments) {
   const Node& given = node(gradient);
-  const Tensor repacked = given.contiguous ? Tensor() : packed(gradient);
-  UpdateArrays arrays = {nullptr, nullptr, data_of(given.contiguous ? gradient : repacked), {}};
+  UpdateArrays arrays = {nullptr, nullptr, data_of(gradient), {}};
   for (std::size_t kind = 0; kind < moments.size(); ++kind) {
-    Tensor& moment = moments[kind];
-    if (!moment.defined()) continue;
-    if (!is_exclusive(moment)) moment = copy_of(moment);  // a `state()` still holds it
-    arrays.moments[kind] = mutable_data(moment);
+    if (moments[kind].defined()) arrays.moments[kind] = mutable_data(moments[kind]);
   }
 
   const DType dtype = real_dtype(given.dtype);

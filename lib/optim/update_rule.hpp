@@ -21,8 +21,12 @@ struct UpdateRule {
 /// A variable's moments, undefined where the rule keeps none.
 using Moments = std::array<Tensor, kernels::moment_kinds>;
 
-/// Steps a variable and its moments. The gradient has been checked to fit.
+/// Gives a variable and its moments buffers that nothing else sees, and changes no value.
+void prepare_update(const Variable& variable, Moments& moments);
+
+/// Steps a prepared variable and its moments by a contiguous gradient that fits. It takes memory
+/// only if another thread has read the variable since, and still holds the value.
 void apply_update(const kernels::UpdateKernelPair& kernel, const kernels::UpdateFactors& factors,
-                  const Variable& variable, const Tensor& gradient, Moments& moments);
+                  const Variable& variable, const Tensor& gradient, const Moments& moments);
 
 }  // namespace xtape::detail

@@ -17,13 +17,14 @@ struct BatchOptions {
 
 /// An endless run of batches, epoch after epoch. A batch depends only on its step and the options,
 /// so training resumes anywhere from the step alone, and every MPI rank sees the same batches.
+/// Any use of one that was moved from is a ValueError.
 class XTAPE_API Batches {
  public:
   /// `tensors`, say `{images, labels}`, have an example in each row.
   Batches(Tensors tensors, std::int64_t batch_size, BatchOptions options = {});
 
   /// How many batches make one pass over the examples.
-  std::int64_t per_epoch() const { return per_epoch_; }
+  std::int64_t per_epoch() const;
   /// The same rows of each tensor, for a step from 0 up. Its epoch is `step / per_epoch()`.
   Tensors operator[](std::int64_t step);
 

@@ -15,8 +15,9 @@ namespace xtape::nn {
 XTAPE_API void save_checkpoint(const std::string& path, const Module& model,
                                const optim::Optimizer& optimizer, std::int64_t step);
 
-/// Restores the model, the optimizer and the generator, and returns the step. If the file is
-/// unreadable, too new or does not fit, an IoError says why and nothing changes.
+/// Restores the model, the optimizer and the generator, and returns the step. The optimizer may
+/// list the variables in any order. If the file is unreadable, too new or does not fit, an IoError
+/// says why. If it throws, nothing changes.
 XTAPE_API std::int64_t load_checkpoint(const std::string& path, Module& model,
                                        optim::Optimizer& optimizer);
 

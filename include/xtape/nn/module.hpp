@@ -18,6 +18,7 @@
 
 namespace xtape::detail {
 struct ModuleTree;
+struct ModuleAccess;
 }  // namespace xtape::detail
 
 namespace xtape::nn {
@@ -30,7 +31,7 @@ namespace xtape::nn {
 ///       Tensor operator()(const Tensor& x) const { return x + gain * inner(x); }
 ///     };
 ///
-/// A variable's name is its path: "inner/kernel". One that is shared has only its first path.
+/// A variable's name is its path: "inner/kernel". One that is shared is listed under its first.
 class XTAPE_API Module {
  public:
   /// A module with nothing in it, in training mode. `kind` is what `summarize` calls it.
@@ -55,8 +56,8 @@ class XTAPE_API Module {
 
   /// Every variable's value by path. Later training never alters these tensors.
   TensorMap state() const;
-  /// Assigns a `state()`. A ValueError lists every missing, extra or misshapen name, and then
-  /// nothing changes.
+  /// Assigns a `state()`. A ValueError lists every missing, extra or misshapen name. If it
+  /// throws, nothing changes.
   void load_state(const TensorMap& state);
 
   /// Whether it is in training mode. Dropout and BatchNorm ask.
@@ -82,6 +83,7 @@ class XTAPE_API Module {
   }
 
  private:
+  friend struct detail::ModuleAccess;
   void adopt(const std::string& name, const Module& child);
 
   std::shared_ptr<detail::ModuleTree> tree_;
@@ -115,6 +117,10 @@ class XTAPE_API Sequential : public Module {
   Sequential(std::initializer_list<Stage> stages);
   /// From a list made at run time.
   explicit Sequential(std::vector<Stage> stages);
+  // No move: without its stages, a Sequential would pass for the identity.
+  Sequential(const Sequential&) = default;
+  Sequential& operator=(const Sequential&) = default;
+  ~Sequential() = default;
 
   /// The last stage's result.
   Tensor operator()(const Tensor& x) const;

@@ -18,7 +18,7 @@ struct UpdateRule;
 namespace xtape::optim {
 
 /// What every optimizer does. Variables may be float or complex. A half's state is float32, and
-/// the parts of a complex number are two reals.
+/// the parts of a complex number are two reals. Any use of one that was moved from is a ValueError.
 class XTAPE_API Optimizer {
  public:
   Optimizer(Optimizer&& other) noexcept;
@@ -26,7 +26,8 @@ class XTAPE_API Optimizer {
   virtual ~Optimizer();
 
   /// Takes one step. The gradients are in the variables' order; an undefined one is skipped, and
-  /// so is a frozen variable. If any has the wrong dtype or shape, nothing changes.
+  /// so is a frozen variable. If any has the wrong dtype or shape, or memory runs out, nothing
+  /// changes.
   void apply(const Tensors& gradients);
   /// Takes one step down the gradient of `loss`, which `tape` recorded.
   void minimize(GradientTape& tape, const Tensor& loss);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/handle.hpp"
 #include "optim/settings.hpp"
 #include "xtape/array.hpp"
 #include "xtape/random.hpp"
@@ -31,8 +32,13 @@ Batches::Batches(Tensors tensors, std::int64_t batch_size, BatchOptions options)
   }
 }
 
+std::int64_t Batches::per_epoch() const {
+  if (tensors_.empty()) fail_moved_from("Batches", "object");
+  return per_epoch_;
+}
+
 Tensors Batches::operator[](std::int64_t step) {
-  const std::int64_t epoch = at_least(0, "Batches", "the step", step) / per_epoch_;
+  const std::int64_t epoch = at_least(0, "Batches", "the step", step) / per_epoch();
   const std::int64_t examples = tensors_[0].dim(0), first = step % per_epoch_ * batch_size_;
   const Slice rows = {first, first + std::min(batch_size_, examples - first)};
   if (options_.shuffle && epoch != ordered_epoch_) {

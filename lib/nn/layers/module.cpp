@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <ostream>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "autodiff/variable_slot.hpp"
 #include "core/check.hpp"
+#include "nn/layers/module_access.hpp"
 #include "optim/misfits.hpp"
 #include "xtape/names.hpp"
 #include "xtape/tape.hpp"
@@ -25,6 +27,17 @@ struct ModuleTree {
   std::string kind;
   bool training = true;
   std::vector<Member> members;
+  std::unordered_map<std::string, std::size_t> positions;  // in `members`, by name
+
+  void add(Member member) {
+    members.push_back(std::move(member));
+    positions.emplace(members.back().name, members.size() - 1);
+  }
+
+  const Member* find(const std::string& name) const {
+    const auto found = positions.find(name);
+    return found == positions.end() ? nullptr : &members[found->second];
+  }
 };
 
 namespace {
@@ -66,13 +79,26 @@ std::vector<Found> variables_within(const ModuleTree& tree) {
   return found;
 }
 
+// Null if `path` leads nowhere.
+const Member* member_at(const ModuleTree& tree, const std::string& path) {
+  const std::size_t slash = path.find('/');
+  const Member* first = tree.find(path.substr(0, slash));
+  if (first == nullptr || slash == std::string::npos) return first;
+  return first->module ? member_at(*first->module, path.substr(slash + 1)) : nullptr;
+}
+
+bool holds(const ModuleTree& outer, const ModuleTree& inner) {
+  const std::vector<Found> within = members_within(outer);
+  const auto is_inner = [&](const Found& found) { return found.member->module.get() == &inner; };
+  return &outer == &inner || std::any_of(within.begin(), within.end(), is_inner);
+}
+
 void check_new_name(const char* function, const ModuleTree& tree, const std::string& name) {
   if (name.empty() || name.find('/') != std::string::npos) {
     fail<ValueError>(function, "a name must not be empty or hold '/', got \"", name, '"');
   }
-  for (const Member& member : tree.members) {
-    if (member.name == name) fail<ValueError>(function, tree.kind, " already has \"", name, '"');
-  }
+  if (tree.find(name) != nullptr)
+    fail<ValueError>(function, tree.kind, " already has \"", name, '"');
 }
 
 Variable add_variable(const char* function, ModuleTree& tree, const std::string& name,
@@ -81,7 +107,7 @@ Variable add_variable(const char* function, ModuleTree& tree, const std::string&
   check_defined(function, initial);
   if (!is_buffer) check_dtype(function, initial.dtype(), inexact);
   const Variable variable(initial, {name, !is_buffer});
-  tree.members.push_back({name, variable, is_buffer, nullptr});
+  tree.add({name, variable, is_buffer, nullptr});
   return variable;
 }
 
@@ -125,6 +151,29 @@ std::string tabulate(const std::vector<Row>& rows) {
 }
 
 }  // namespace
+
+std::vector<std::string> ModuleAccess::paths(const nn::Module& module) {
+  std::vector<std::string> paths;
+  for (Found& found : variables_within(*module.tree_)) paths.push_back(std::move(found.path));
+  return paths;
+}
+
+void undo_on_failure(nn::Module& module, FunctionRef<void()> change) {
+  Variables variables = module.variables();
+  const Tensors before = [&] {
+    const NoGrad unrecorded;
+    return Tensors(variables.begin(), variables.end());
+  }();
+  try {
+    change();
+  } catch (...) {
+    // These values are contiguous, so with no tape to tell, assigning them takes no memory.
+    const NoGrad unrecorded;
+    for (std::size_t i = 0; i < variables.size(); ++i) variables[i].assign(before[i]);
+    throw;
+  }
+}
+
 }  // namespace xtape::detail
 
 namespace xtape::nn {
@@ -154,9 +203,10 @@ Variables Module::trainable_variables() const {
 }
 
 Variable Module::variable(const std::string& path) const {
+  const Member* member = member_at(*tree_, path);
+  if (member != nullptr && member->variable) return *member->variable;
   std::string paths;
   for (const Found& found : variables_within(*tree_)) {
-    if (found.path == path) return found.variable();
     paths += text(paths.empty() ? "" : ", ", found.path);
   }
   fail<ValueError>("variable", kind(), " has no \"", path, "\"; it has ",
@@ -180,9 +230,11 @@ TensorMap Module::state() const {
 
 void Module::load_state(const TensorMap& state) {
   check_state_fits(kind(), this->state(), state);
-  for (const Found& found : variables_within(*tree_)) {
-    Variable(found.variable()).assign(state.at(found.path));
-  }
+  undo_on_failure(*this, [&] {
+    for (const Found& found : variables_within(*tree_)) {
+      Variable(found.variable()).assign(state.at(found.path));
+    }
+  });
 }
 
 bool Module::training() const { return tree_->training; }
@@ -222,12 +274,11 @@ Variable Module::add_buffer(const std::string& name, const Tensor& initial) {
 
 void Module::adopt(const std::string& name, const Module& child) {
   check_new_name("add_module", *tree_, name);
-  const std::vector<Found> within = members_within(*child.tree_);
-  const auto is_this = [&](const Found& found) { return found.member->module == tree_; };
-  if (child.tree_ == tree_ || std::any_of(within.begin(), within.end(), is_this)) {
+  // A module that is being built has one handle, so nothing holds it and no search is needed.
+  if (tree_.use_count() > 1 && holds(*child.tree_, *tree_)) {
     fail<ValueError>("add_module", kind(), " would hold itself through \"", name, '"');
   }
-  tree_->members.push_back({name, none, false, child.tree_});
+  tree_->add({name, none, false, child.tree_});
 }
 
 std::ostream& operator<<(std::ostream& stream, const Module& module) {
