@@ -10,13 +10,25 @@ TEST_CASE("every dtype and layout goes through DLPack and back in place") {
   const std::int64_t before = memory_stats().live_bytes;
   for (int index = 0; index <= static_cast<int>(complex128); ++index) {
     const Tensor x = constant({{1, 0, 0}, {1, 1, 0}}, static_cast<DType>(index));
-    for (const Tensor& view : {x, transpose(x), reverse(x, 1), x(1, 1)}) {
+    for (const Tensor& view : {x, transpose(x), reverse(x, 1), x(all, 1)}) {
       const Tensor back = from_dlpack(to_dlpack(view));
       CHECK(back.raw_data() == view.raw_data());
       CHECK_TENSOR(back, view);
     }
   }
   CHECK(memory_stats().live_bytes == before);
+}
+
+TEST_CASE("every contiguous export is aligned to 64 bytes") {
+  for (int index = 0; index <= static_cast<int>(complex128); ++index) {
+    const Tensor x = constant({{1, 0, 0}, {0, 1, 1}}, static_cast<DType>(index));
+    for (const Tensor& part : {x, x[1], x(Slice{1, 2}), x(1, 1), x(1, Slice{1, 1})}) {
+      DLManagedTensor* managed = to_dlpack(part);
+      CHECK(reinterpret_cast<std::uintptr_t>(managed->dl_tensor.data) % 64 == 0);
+      CHECK(managed->dl_tensor.byte_offset == 0);
+      CHECK_TENSOR(from_dlpack(managed), part);
+    }
+  }
 }
 
 TEST_CASE("an export outlives its tensor") {

@@ -1,10 +1,12 @@
 /// \file
-/// Between DLPack and Tensor, without a copy. Opt-in: it needs `<dlpack/dlpack.h>`, 0.6 or later.
+/// Between DLPack and Tensor. Opt-in: it needs `<dlpack/dlpack.h>`, 0.6 or later.
 #pragma once
 
 #include <dlpack/dlpack.h>
 
 #include <cstdint>
+#include <cstring>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,32 +34,50 @@ inline DType dtype_from_dlpack(DLDataType type) {
                   std::to_string(type.lanes) + " lanes");
 }
 
-}  // namespace detail
+/// What a consumer of a `Managed` tensor holds.
+template <class Managed>
+class DLPackExport {
+ public:
+  static Managed* of(const Tensor& x) {
+    if (!x.defined()) throw_undefined("to_dlpack");
+    return &(new DLPackExport(x))->managed_;
+  }
 
-/// Exports `x`. The consumer must not write the elements, and calls `deleter` once when it is done.
-[[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& x) {
-  struct Export {
-    Tensor tensor;
-    std::vector<std::int64_t> shape, strides;
-    DLManagedTensor managed;
+ private:
+  // TensorFlow aborts on contiguous elements that are less aligned. It refuses other layouts.
+  static constexpr std::size_t alignment = 64;
+  struct alignas(alignment) Line {
+    unsigned char bytes[alignment];
   };
-  if (!x.defined()) detail::throw_undefined("to_dlpack");
-  auto* kept = new Export{x, {x.shape().begin(), x.shape().end()}, x.strides(), {}};
-  kept->managed = {{const_cast<void*>(x.raw_data()),
-                    {kDLCPU, 0},
-                    x.rank(),
-                    detail::dlpack_dtype(x.dtype()),
-                    kept->shape.data(),
-                    kept->strides.data(),
-                    0},
-                   kept,
-                   [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); }};
-  return &kept->managed;
-}
 
-/// Imports a tensor in the CPU's memory, whose elements must then stay unchanged. Its `deleter`
-/// runs when the last Tensor over them goes; if this throws, it is still the caller's.
-inline Tensor from_dlpack(DLManagedTensor* managed) {
+  explicit DLPackExport(const Tensor& x)
+      : shape_(x.shape().begin(), x.shape().end()), strides_(x.strides()) {
+    DLTensor& seen = managed_.dl_tensor;
+    seen = {hold(x),       {kDLCPU, 0},     x.rank(), dlpack_dtype(x.dtype()),
+            shape_.data(), strides_.data(), 0};
+    managed_.manager_ctx = this;
+    managed_.deleter = [](Managed* self) { delete static_cast<DLPackExport*>(self->manager_ctx); };
+  }
+
+  /// Keeps the elements of `x`, or an aligned copy of them, and gives the first.
+  void* hold(const Tensor& x) {
+    if (!x.is_contiguous() || reinterpret_cast<std::uintptr_t>(x.raw_data()) % alignment == 0) {
+      tensor_ = x;
+      return const_cast<void*>(x.raw_data());
+    }
+    const std::size_t bytes = static_cast<std::size_t>(x.size()) * dtype_size(x.dtype());
+    copy_.reset(new Line[bytes / alignment + 1]);
+    return std::memcpy(copy_.get(), x.raw_data(), bytes);
+  }
+
+  Tensor tensor_;
+  std::unique_ptr<Line[]> copy_;
+  std::vector<std::int64_t> shape_, strides_;
+  Managed managed_ = {};
+};
+
+template <class Managed>
+Tensor import_dlpack(Managed* managed) {
   if (managed == nullptr) throw ValueError("from_dlpack: expected a tensor, got null");
   const DLTensor& source = managed->dl_tensor;
   if (source.device.device_type != kDLCPU && source.device.device_type != kDLCUDAHost) {
@@ -69,7 +89,7 @@ inline Tensor from_dlpack(DLManagedTensor* managed) {
     throw ShapeError("from_dlpack: expected a shape of rank 0 to 32, got rank " +
                      std::to_string(source.ndim));
   }
-  const DType dtype = detail::dtype_from_dlpack(source.dtype);
+  const DType dtype = dtype_from_dlpack(source.dtype);
   const Shape shape(std::vector<std::int64_t>(source.shape, source.shape + source.ndim));
   const char* first =
       source.data == nullptr ? nullptr : static_cast<const char*>(source.data) + source.byte_offset;
@@ -81,5 +101,39 @@ inline Tensor from_dlpack(DLManagedTensor* managed) {
                      std::vector<std::int64_t>(source.strides, source.strides + source.ndim),
                      release);
 }
+
+}  // namespace detail
+
+/// Exports `x`, in place unless it is contiguous and not aligned to 64 bytes, as a row may be. The
+/// consumer must not write the elements, and calls `deleter` once when it is done.
+[[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& x) {
+  return detail::DLPackExport<DLManagedTensor>::of(x);
+}
+
+/// Imports a tensor in the CPU's memory, whose elements must then stay unchanged. Its `deleter`
+/// runs when the last Tensor over them goes; if this throws, it is still the caller's.
+inline Tensor from_dlpack(DLManagedTensor* managed) { return detail::import_dlpack(managed); }
+
+#ifdef DLPACK_FLAG_BITMASK_READ_ONLY
+
+/// Exports `x` as `to_dlpack` does, marked read-only. It needs DLPack 1.0 or later.
+[[nodiscard]] inline DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& x) {
+  auto* managed = detail::DLPackExport<DLManagedTensorVersioned>::of(x);
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  return managed;
+}
+
+/// Imports a versioned tensor, read-only or not. Another major version is a ValueError.
+template <class = void>  // so that a bare `nullptr` is not ambiguous
+Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+  if (managed != nullptr && managed->version.major != DLPACK_MAJOR_VERSION) {
+    throw ValueError("from_dlpack: expected major version " + std::to_string(DLPACK_MAJOR_VERSION) +
+                     ", got " + std::to_string(managed->version.major));
+  }
+  return detail::import_dlpack(managed);
+}
+
+#endif
 
 }  // namespace xtape
