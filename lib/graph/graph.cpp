@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/handle.hpp"
+#include "graph/dialect.hpp"
 #include "graph/plan.hpp"
 #include "io/fault.hpp"
 #include "io/file.hpp"
@@ -27,11 +28,7 @@ Tensors evaluate(const GraphNode& node, const Tensors& arguments) {
   try {
     switch (node.kind) {
       case Kind::call:
-        // The registered Div is `div`, which rounds integers down. A graph's truncates them.
-        if (node.op == "Div" && !arguments.empty() && is_integer(arguments[0].dtype())) {
-          return call("TruncateDiv", arguments);
-        }
-        return call(node.op, arguments, node.attrs);
+        return call_as_tensorflow(node, arguments);
       case Kind::constant:
         return {node.value};
       case Kind::with_default:
@@ -89,11 +86,12 @@ class Execution {
 
 Graph Graph::load(const std::string& path) {
   const auto graph = naming_file("Graph::load", path, [&] {
-    return std::make_shared<LinkedGraph>(parse_graph_def(read_whole_file(path)));
+    return std::make_shared<LinkedGraph>(parse_graph_def(read_whole_file(path, largest_graph_def)));
   });
   const std::vector<std::string> ops = registered_ops();
   for (GraphNode& node : graph->nodes) {
     node.was_registered = std::binary_search(ops.begin(), ops.end(), node.op);
+    if (node.was_registered) node.unknown_attr = unknown_attribute(node);
   }
   return Graph(graph);
 }

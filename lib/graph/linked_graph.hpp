@@ -28,6 +28,7 @@ struct GraphNode : NodeDef {
   std::vector<Port> arguments;
   std::vector<std::size_t> controls;  // nodes that only have to run first
   bool was_registered = false;        // whether `call` knew the op at loading; it never forgets one
+  std::string unknown_attr = {};      // one that the op would ignore, or ""
 
   bool is_placeholder() const { return kind == Kind::placeholder || kind == Kind::with_default; }
 

@@ -121,6 +121,8 @@ void check_supported(const LinkedGraph& graph, const Nodes& order) {
       unsupported[node.op].push_back(position);
     } else if (!node.foreign_dtype.empty()) {
       unsupported[text(node.op, " of ", node.foreign_dtype)].push_back(position);
+    } else if (!node.unknown_attr.empty()) {
+      unsupported[text(node.op, " with ", excerpt(node.unknown_attr))].push_back(position);
     }
   }
   if (unsupported.empty()) return;

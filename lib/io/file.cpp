@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,6 +39,26 @@ void read_range(int descriptor, std::uint64_t offset, char* to, std::uint64_t co
   }
 }
 
+/// Reads a file or a pipe piece by piece. After each, `check` is shown all that has been read, the
+/// newest piece, and the size that the whole has at least.
+template <class Check>
+std::string read_checked(const std::string& path, const Check& check) {
+  struct stat status = {};
+  const Stream stream = open_to_read(path, status);
+  if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode)) refuse("it is not a file or a pipe");
+  const auto size = static_cast<std::size_t>(status.st_size);
+  std::string bytes;
+  std::array<char, 1 << 16> piece;
+  while (const std::size_t got = std::fread(piece.data(), 1, piece.size(), stream.get())) {
+    bytes.append(piece.data(), got);
+    check(bytes, {piece.data(), got}, std::max(size, bytes.size()));
+    if (bytes.capacity() < size) bytes.reserve(size);
+  }
+  if (std::ferror(stream.get()) != 0) refuse_for_errno("cannot read");
+  if (bytes.empty()) refuse("the file is empty");
+  return bytes;
+}
+
 /// With its final slash, or "" for the working directory.
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
@@ -52,6 +73,24 @@ std::string follow_links(std::string path) {
     path.append(buffer.data(), static_cast<std::size_t>(length));
   }
   refuse("too many levels of symbolic links");
+}
+
+/// Gives the open file `to` the owner, group and permissions of the file at `path`. Only root may
+/// give a file away, and others only to a group of theirs.
+void copy_access(const std::string& path, const struct stat& old, int to) {
+  const bool keeps_group = fchown(to, old.st_uid, old.st_gid) == 0 ||
+                           fchown(to, static_cast<uid_t>(-1), old.st_gid) == 0;
+  constexpr const char* access_list = "system.posix_acl_access";
+  std::string list(XATTR_SIZE_MAX, '\0');
+  const ssize_t size = getxattr(path.c_str(), access_list, list.data(), list.size());
+  if (size > 0) {
+    fsetxattr(to, access_list, list.data(), static_cast<std::size_t>(size), 0);
+  } else {
+    fremovexattr(to, access_list);  // the folder's default
+  }
+  // Another group does not inherit the old one's rights: it gets those of everybody else.
+  const mode_t group = keeps_group ? old.st_mode & S_IRWXG : (old.st_mode & S_IRWXO) << 3;
+  fchmod(to, (old.st_mode & (S_IRWXU | S_IRWXO)) | group);
 }
 
 /// Makes a rename durable. Some file systems cannot, and the file is whole either way.
@@ -103,19 +142,22 @@ std::string InputFile::opening(std::size_t count) const {
   return bytes(0, std::min<std::uint64_t>(count, size_));
 }
 
-std::string read_whole_file(const std::string& path) {
-  struct stat status = {};
-  const Stream stream = open_to_read(path, status);
-  if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode)) refuse("it is not a file or a pipe");
-  std::string bytes;
-  bytes.reserve(static_cast<std::size_t>(status.st_size));
-  std::array<char, 1 << 16> chunk;
-  while (const std::size_t got = std::fread(chunk.data(), 1, chunk.size(), stream.get())) {
-    bytes.append(chunk.data(), got);
-  }
-  if (std::ferror(stream.get()) != 0) refuse_for_errno("cannot read");
-  if (bytes.empty()) refuse("the file is empty");
-  return bytes;
+std::string read_whole_file(const std::string& path, std::uint64_t most_bytes) {
+  return read_checked(path, [&](std::string_view, std::string_view, std::uint64_t least_size) {
+    if (least_size > most_bytes) refuse("it is past its format's limit of ", most_bytes, " bytes");
+  });
+}
+
+std::string read_text_file(const std::string& path) {
+  return read_checked(path, [](std::string_view bytes, std::string_view newest, std::uint64_t) {
+    if (starts_with(bytes, "PK\3\4") || starts_with(bytes, "\xD0\xCF\x11\xE0")) {
+      refuse("it is a spreadsheet or a zip archive; save it as text");
+    }
+    if (starts_with(bytes, "\x1F\x8B")) refuse("it is compressed with gzip; unpack it first");
+    if (newest.find('\0') != std::string_view::npos) {
+      refuse("it holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8");
+    }
+  });
 }
 
 std::string_view utf8_text(std::string_view bytes) {
@@ -136,10 +178,10 @@ AtomicFile::AtomicFile(const std::string& path) {
   static std::atomic<std::uint64_t> serial{0};
   do {
     temporary_ = text(folder_of(target_), ".xtape-", getpid(), '-', serial++, ".tmp");
-    stream_.reset(std::fopen(temporary_.c_str(), "wbxe"));
+    stream_.reset(std::fopen(temporary_.c_str(), "w+bxe"));
   } while (!stream_ && errno == EEXIST);
   if (!stream_) refuse_for_errno("cannot write");
-  if (replaces) fchmod(fileno(stream()), old.st_mode & 0777);
+  if (replaces) copy_access(target_, old, fileno(stream()));
 }
 
 AtomicFile::~AtomicFile() {

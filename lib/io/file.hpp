@@ -55,8 +55,11 @@ class FileCursor {
   mutable std::uint64_t offset_;  // a FunctionRef calls through const
 };
 
-/// All of a file or a pipe.
-std::string read_whole_file(const std::string& path);
+/// All of a file or a pipe. One that is longer than `most_bytes` is refused as soon as that shows.
+std::string read_whole_file(const std::string& path, std::uint64_t most_bytes);
+
+/// All of a file or a pipe of text. Anything else is refused as soon as that shows.
+std::string read_text_file(const std::string& path);
 
 inline bool starts_with(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
@@ -66,6 +69,7 @@ inline bool starts_with(std::string_view text, std::string_view prefix) {
 std::string_view utf8_text(std::string_view bytes);
 
 /// A temporary file beside `path`. `commit` moves it there; otherwise it is removed.
+/// It has the owner, group and permissions of the file that it replaces, as far as the user may.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path);

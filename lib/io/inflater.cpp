@@ -6,7 +6,7 @@
 
 namespace xtape::detail {
 
-Inflater::Inflater(const FileCursor& source, Wrapper wrapper) : source_(source) {
+Inflater::Inflater(const FileCursor& source, Wrapper wrapper) : source_(source), wrapper_(wrapper) {
   const int window_bits = wrapper == Wrapper::gzip ? MAX_WBITS + 16 : -MAX_WBITS;
   if (inflateInit2(&stream_, window_bits) != Z_OK) throw std::bad_alloc();
 }
@@ -33,6 +33,11 @@ std::uint64_t Inflater::read_some(void* to, std::uint64_t count) {
     }
     if (has_ended_) {
       if (stream_.avail_in == 0) break;
+      if (wrapper_ == Wrapper::gzip && *stream_.next_in == 0) {  // padding to a block's size
+        ++stream_.next_in;
+        --stream_.avail_in;
+        continue;
+      }
       inflateReset(&stream_);  // gzip files may be joined end to end
     }
     const auto room = static_cast<uInt>(std::min<std::uint64_t>(count - done, 1U << 30));

@@ -33,6 +33,7 @@ class Inflater {
   std::uint64_t read_some(void* to, std::uint64_t count);
 
   FileCursor source_;
+  Wrapper wrapper_;
   z_stream stream_ = {};
   bool has_ended_ = false;
   std::array<Bytef, 1 << 15> input_;

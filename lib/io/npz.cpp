@@ -131,6 +131,7 @@ void save_npz(const std::string& path, const TensorMap& arrays, NpzOptions optio
       archive.add(text(name, suffix), header, bytes_of(packed(x)), options.compress);
     }
     archive.finish();
+    complete_zip_directory(file, arrays.size());
     file.commit();
   });
 }

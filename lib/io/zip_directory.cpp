@@ -42,6 +42,10 @@ class Fields {
   std::string_view rest_;
 };
 
+std::string field(std::uint64_t value, std::size_t size) {
+  return {reinterpret_cast<const char*>(&value), size};
+}
+
 /// The bytes of the central directory, which the records at the end of the file locate.
 std::string central_directory(const InputFile& file) {
   const std::uint64_t tail_size = std::min(file.size(), end_record_size + longest_comment);
@@ -133,6 +137,34 @@ std::vector<ZipMember> read_zip_directory(const InputFile& file) {
     if (claimed > file.size()) refuse("the archive is corrupt: its members overlap");
   }
   return members;
+}
+
+void complete_zip_directory(AtomicFile& file, std::uint64_t members) {
+  if (members < UINT16_MAX) return;
+  const auto seek_end_record = [&] {
+    if (fseeko(file.stream(), -static_cast<off_t>(end_record_size), SEEK_END) != 0) {
+      refuse_for_errno("cannot write");
+    }
+    return static_cast<std::uint64_t>(ftello(file.stream()));
+  };
+  std::string end_record(end_record_size, '\0');
+  seek_end_record();
+  if (std::fread(end_record.data(), end_record.size(), 1, file.stream()) != 1) {
+    refuse_for_errno("cannot write");
+  }
+  Fields record(end_record);
+  const std::uint64_t size = record.open("PK\5\6", 8).number(4), offset = record.number(4);
+  const std::uint64_t end = seek_end_record();
+  if (offset == UINT32_MAX || offset + size != end) return;  // the zip64 records lie between
+
+  constexpr std::uint64_t zip64_version = 45, uncounted_bytes = 12;
+  const std::string versions = field(zip64_version, 2) + field(zip64_version, 2);
+  const std::string first_disk = field(0, 4), one_disk = field(1, 4);
+  file.write("PK\6\6" + field(zip64_end_record_size - uncounted_bytes, 8) + versions + first_disk +
+             first_disk + field(members, 8) + field(members, 8) + field(size, 8) +
+             field(offset, 8));
+  file.write("PK\6\7" + first_disk + field(end, 8) + one_disk);
+  file.write(end_record);
 }
 
 }  // namespace xtape::detail

@@ -19,4 +19,8 @@ struct ZipMember {
 /// The members, whose stored bytes are all in the file and could expand to their sizes.
 std::vector<ZipMember> read_zip_directory(const InputFile& file);
 
+/// Gives the finished archive in `file` the zip64 end record that its count of `members` needs, if
+/// it lacks one. Older minizips write one only for an archive past 4 GiB.
+void complete_zip_directory(AtomicFile& file, std::uint64_t members);
+
 }  // namespace xtape::detail

@@ -181,17 +181,18 @@ TEST_CASE("safetensors: ranges must fit their shapes and cover the data") {
   CHECK_ERROR(IoError, "limit", io::load_safetensors(folder.with("plain text, as it happens")));
 }
 
-TEST_CASE("IDX: plain, gzipped, and gzipped in parts") {
+TEST_CASE("IDX: plain, gzipped, gzipped in parts, and padded") {
   const Folder folder;
   const auto load = [&](const Bytes& bytes) { return io::load_idx(folder.with(bytes)); };
   const Bytes plain = idx(13, {1, 2}, swapped({1.5F, -2.0F}));
-  for (const Bytes& bytes :
-       {plain, gzip(plain), gzip(plain.substr(0, 5)) + gzip(plain.substr(5))}) {
+  for (const Bytes& bytes : {plain, gzip(plain), gzip(plain.substr(0, 5)) + gzip(plain.substr(5)),
+                             gzip(plain) + Bytes(1, 0), gzip(plain) + Bytes(100'000, 0)}) {
     CHECK_TENSOR(load(bytes), constant({1.5, -2.0}, float32, {1, 2}));
   }
   CHECK_ERROR(IoError, "not an IDX file", load("a,b\n1,2\n"));
   CHECK_ERROR(IoError, "truncated", load(gzip(idx(8, {60000, 28, 28}, "1"))));
   CHECK_ERROR(IoError, "spare", load(gzip(plain + "1")));
+  CHECK_ERROR(IoError, "corrupt", load(gzip(plain) + Bytes(9, 0) + "garbage"));
   CHECK_ERROR(IoError, "corrupt", load(gzip(plain).replace(28, 1, "x")));
   CHECK_ERROR(IoError, "rank", load(Bytes{0, 0, 8, 33} + Bytes(33 * 4, '\0')));
 }

@@ -186,6 +186,47 @@ TEST_CASE("what is wrong or ambiguous is refused, with its place and cause") {
   CHECK_ERROR(IoError, "never closed", load("k,v\n\"a,1\n\"b,2\nc,3\n", {{1}}));
 }
 
+TEST_CASE("a first row of years is refused in any order and at any step") {
+  for (const std::string text :
+       {"country,2000,2005\nFR,0.5,0.7\nDE,0.1,0.2\n", "country,2020,1990\nFR,61,58\n",
+        "country;2000;2005\nFR;1950,5;2010,25\n", "n,2000,2005\na,1900,5\nb,7,9\nc,3,4\n",
+        "country,2000\nFR,0.5\n", "name,0,1\na,0.5,1.5\n"}) {
+    INFO(text);
+    CHECK_ERROR(IoError, "set `header`", load(text, {{1}}));
+    CHECK(load(text, with(&Options::header, true, {{1}})).dim(0) + 1 ==
+          load(text, with(&Options::header, false, {{1}})).dim(0));
+  }
+  CHECK_VALUES(load("Ann,1990,2005\nBo,1985,2001\n", {{1, 2}}), {1990, 2005, 1985, 2001});
+  CHECK_VALUES(load("Ann,2000\nBo,3500\n", {{1}}), {2000, 3500});
+  CHECK_VALUES(load("2000,5\n0.5,0.25\n"), {2000, 5, 0.5, 0.25});
+  CHECK_VALUES(load("2000\n1999.5\n"), {2000, 1999.5});
+}
+
+TEST_CASE("a word for totals marks a footer if it opens the row, or if the row holds the sums") {
+  const std::string head = "id,rating,score\n1,good,4.5\n2,poor,1.5\n";
+  for (const std::string word : {"average", "Total", "mean", "SUM"}) {
+    INFO(word);
+    CHECK_VALUES(load(head + "3," + word + ",3\n", {{0, 2}}), {1, 4.5, 2, 1.5, 3, 3});
+    CHECK_VALUES(load("1,good\n2," + word + "\n", {{0}}), {1, 2});
+    CHECK_ERROR(IoError, "looks like totals", load(head + word + ",,3\n", {{2}}));
+    CHECK_ERROR(IoError, "looks like totals", load(head + "," + word + ",3\n", {{2}}));
+    CHECK_ERROR(IoError, "looks like totals", load(head + "all," + word + ",6\n", {{2}}));
+  }
+}
+
+TEST_CASE("thousands of columns are chosen by name") {
+  std::string names, row;
+  std::vector<double> expected;
+  Options options;
+  for (int column = 0; column < 20'000; ++column) {
+    names += "c" + std::to_string(column) + ",";
+    row += std::to_string(column) + ",";
+    expected.push_back(19'999 - column);
+    options.columns.emplace_back("C" + std::to_string(19'999 - column));
+  }
+  CHECK_VALUES(load(names + "\n" + row, options), expected);
+}
+
 TEST_CASE("options settle what the file does not") {
   CHECK_VALUES(load("a;b\n7;1,234\n", with(&Options::decimal, ',')), {7, 1.234});
   CHECK_VALUES(load("a;b\n7;1,234\n", with(&Options::decimal, '.')), {7, 1234});

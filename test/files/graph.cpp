@@ -4,6 +4,7 @@
 
 #include "files/fixture.hpp"
 #include "xtape/creation.hpp"
+#include "xtape/elementwise.hpp"
 #include "xtape/registry.hpp"
 #include "xtape/runtime.hpp"
 #include "xtape/tape.hpp"
@@ -149,6 +150,63 @@ TEST_CASE("Div truncates integers, and Assert stops a run") {
            node("check", "Assert", {"small", "why"}) + node("y", "Div", {"x", "two", "^check"}));
   CHECK_TENSOR(graph.run({"y"}, {{"x", constant(-7)}})[0], constant(-3));
   CHECK_ERROR(ValueError, "node 'check': Assert", graph.run({"y"}, {{"x", constant(7)}}));
+}
+
+Tensor run_node(const std::string& op, const Tensors& inputs, const std::string& attrs = "",
+                const std::string& fetch = "y") {
+  Names names;
+  TensorMap feeds;
+  std::string text;
+  for (const Tensor& x : inputs) {
+    names.push_back("x" + std::to_string(names.size()));
+    feeds[names.back()] = x;
+    text += node(names.back(), "Fed");
+  }
+  return load(text + node("y", op, names, attrs)).run({fetch}, feeds)[0];
+}
+
+TEST_CASE("a node means what TensorFlow's kernel does") {
+  for (const DType dtype : {float32, float64}) {
+    CHECK_TENSOR(run_node("FloorDiv", {constant({1, -1}, dtype), constant(0.1, dtype)}),
+                 constant({10, -10}, dtype));
+  }
+  CHECK_TENSOR(run_node("FloorDiv", {constant(-7), constant(2)}), constant(-4));
+  CHECK_ERROR(TypeError, "RealDiv", run_node("RealDiv", {constant(1), constant(2)}));
+
+  CHECK(run_node("Range", {constant(0.0), constant(2.1), constant(0.3)}).size() == 8);
+  CHECK_VALUES(run_node("Range", {constant(1.0F), constant(0.0F), constant(-0.5F)}), {1, 0.5});
+
+  const Tensor z = complex(constant({0.0F, 3.0F}), constant({4.0F, 0.0F}));
+  CHECK_TENSOR(run_node("Cast", {z}, attr("DstT", "type: DT_BOOL")), constant({false, true}));
+  CHECK_TENSOR(run_node("EuclideanNorm", {z, constant(0)}), constant(5, complex64));
+
+  const Tensors logits_and_labels = {zeros({1, 2}), constant({2, 1}, float32, {1, 2})};
+  CHECK_VALUES(run_node("SoftmaxCrossEntropyWithLogits", logits_and_labels, "", "y:1"),
+               {-1.5, -0.5});
+}
+
+TEST_CASE("an attribute is obeyed or refused, never ignored") {
+  const auto truncate = [](const Tensor& x, const std::string& dtype) {
+    return run_node("Cast", {x}, attr("DstT", "type: " + dtype) + attr("Truncate", "b: true"));
+  };
+  CHECK_ERROR(ValueError, "Truncate", truncate(constant(0.1), "DT_FLOAT"));
+  CHECK_ERROR(ValueError, "Truncate", truncate(constant(0.1F), "DT_BFLOAT16"));
+  CHECK_TENSOR(truncate(constant(1.5F), "DT_DOUBLE"), constant(1.5));
+  CHECK_TENSOR(truncate(constant(1.5F), "DT_INT32"), constant(1));
+
+  const std::string lenient = attr("incompatible_shape_error", "b: false");
+  CHECK_TENSOR(run_node("Equal", {ones({2}), ones({3})}, lenient), constant(false));
+  CHECK_TENSOR(run_node("NotEqual", {ones({2}), ones({3})}, lenient), constant(true));
+  CHECK_TENSOR(run_node("Equal", {ones({2}), ones({1})}, lenient), constant({true, true}));
+  CHECK_ERROR(ShapeError, "node 'y'", run_node("Equal", {ones({2}), ones({3})}));
+
+  for (const std::string value : {"b: true", "i: 2", "s: 'up'", "list { f: 0.5 }"}) {
+    CHECK_ERROR(ValueError, "Neg with 'novel' at 'y'",
+                run_node("Neg", {ones({1})}, attr("novel", value)));
+  }
+  for (const std::string value : {"b: false", "i: 0", "s: ''", "list {}", "type: DT_FLOAT"}) {
+    CHECK_VALUES(run_node("Neg", {ones({1})}, attr("novel", value)), {-1});
+  }
 }
 
 TEST_CASE("a chain of 100,000 nodes runs") {

@@ -11,8 +11,6 @@
 namespace xtape::detail {
 namespace {
 
-constexpr std::size_t largest_message = INT32_MAX;  // protobuf's own limit
-
 /// Nothing for a list of anything but integers.
 std::optional<Attr> integer_list(std::string_view message) {
   std::vector<std::int64_t> integers;
@@ -62,6 +60,8 @@ void add_attr(std::string_view entry, TensorParser& tensors, NodeDef& node) {
       node.value = tensors.parse(value.bytes(), node.foreign_dtype);
     } else if (std::optional<Attr> attr = attr_value(value, key, node)) {
       node.attrs[std::string(key)] = std::move(*attr);
+    } else {
+      node.opaque_attrs.emplace_back(key);
     }
   }
 }
@@ -95,7 +95,6 @@ bool is_binary(std::string_view bytes) {
 }  // namespace
 
 GraphDef parse_binary_graph_def(std::string_view bytes) {
-  if (bytes.size() > largest_message) refuse("it is past a protocol buffer's limit of 2 GiB");
   if (starts_with(bytes, "\x08\x01\x12")) {
     refuse("it is a SavedModel, not a GraphDef; freeze it with convert_variables_to_constants_v2");
   }

@@ -10,12 +10,16 @@
 
 namespace xtape::detail {
 
+/// Protobuf's own limit, on either form.
+inline constexpr std::uint64_t largest_graph_def = INT32_MAX;
+
 struct NodeDef {
   std::string name, op;
   std::vector<std::string> inputs;
-  Attrs attrs;                // those that an Attr can hold; a shape of unknown rank is absent
-  Tensor value;               // a Const's
-  std::string foreign_dtype;  // a dtype that the node needs and xtape lacks, or ""
+  Attrs attrs;  // those that an Attr can hold; a shape of unknown rank is absent
+  std::vector<std::string> opaque_attrs;  // the names of the others
+  Tensor value;                           // a Const's
+  std::string foreign_dtype;              // a dtype that the node needs and xtape lacks, or ""
 };
 
 struct GraphDef {

@@ -1,12 +1,13 @@
 #include "io/csv/body.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "core/storage.hpp"
 #include "io/csv/cells.hpp"
 #include "io/fault.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/reduction.hpp"
 
 namespace xtape::detail::csv {
 namespace {
@@ -28,6 +29,15 @@ bool is_note(const Row& row) {
   const std::string_view text = row.cells[0].text;
   if (row.used() != 1 || (text[0] >= '0' && text[0] <= '9')) return false;
   return text.find(row.cells.size() > 2 ? " " : ": ") != std::string_view::npos;
+}
+
+/// Whether each value in the last row is the sum of those above it.
+bool last_row_sums(const Tensor& table) {
+  constexpr double rounding_in_print = 1e-3;
+  const Tensor above = table(Slice{0, -1}), last = table[-1];
+  const Tensor sums = where(is_nan(last), 0, reduce_sum(where(is_nan(above), 0, above), 0));
+  const Tensor matches = is_nan(last) || abs(sums - last) <= rounding_in_print * abs(last);
+  return bool(reduce_all(matches) && reduce_any(sums != 0));
 }
 
 class BodyReader {
@@ -57,8 +67,9 @@ class BodyReader {
       append(row);
     }
     if (rows_ == 0) refuse("it holds no row of numbers");
-    if (rows_ > 1 && options_.skip_footer != 0) check_is_not_footer(buffers[(rows_ - 1) % 2]);
-    return contiguous_view(storage_, {rows_, columns_.size()});
+    Tensor table = contiguous_view(storage_, {rows_, columns_.size()});
+    if (rows_ > 1 && options_.skip_footer != 0) check_not_footer(buffers[(rows_ - 1) % 2], table);
+    return table;
   }
 
  private:
@@ -175,28 +186,14 @@ class BodyReader {
                                 : "`skip_footer` to skip totals and notes"));
   }
 
-  /// Whether each value in the last row is the sum of those above it.
-  bool last_row_sums() const {
-    const std::size_t width = columns_.size();
-    bool has_sum = false;
-    for (std::size_t column = 0; column < width; ++column) {
-      const double last = values_[(rows_ - 1) * width + column];
-      if (std::isnan(last)) continue;
-      double sum = 0;
-      for (std::size_t at = column; at < (rows_ - 1) * width; at += width) {
-        if (!std::isnan(values_[at])) sum += values_[at];
-      }
-      constexpr double rounding_in_print = 1e-3;
-      if (!(std::abs(sum - last) <= rounding_in_print * std::abs(last))) return false;
-      has_sum = has_sum || sum != 0;
-    }
-    return has_sum;
-  }
-
   /// A footer would pass for data if its label is in a column that is not loaded, or is absent.
-  void check_is_not_footer(const Row& row) const {
-    if (is_note(row) || std::any_of(row.cells.begin(), row.cells.end(), labels_totals) ||
-        (rows_ > 2 && row.cells[0].text.empty() && last_row_sums())) {
+  /// What opens a row is its label. Further on, "average" may be a category, so the sums decide.
+  void check_not_footer(const Row& row, const Tensor& table) const {
+    const auto first = row.cells.begin(), last = row.cells.end();
+    const auto label = std::find_if(first, last, labels_totals);
+    const auto is_blank = [](const Cell& cell) { return cell.text.empty(); };
+    if (is_note(row) || (label != last && std::all_of(first, label, is_blank)) ||
+        ((label != last || is_blank(*first)) && rows_ > 2 && last_row_sums(table))) {
       refuse("line ", row.line, ": ", excerpt(row.source),
              " looks like totals or a note; set `skip_footer` to the lines to leave out, or to 0");
     }

@@ -1,5 +1,7 @@
 #include "io/csv/columns.hpp"
 
+#include <unordered_map>
+
 #include "io/csv/cells.hpp"
 #include "io/fault.hpp"
 
@@ -7,12 +9,11 @@ namespace xtape::detail::csv {
 namespace {
 
 /// An exact match wins over one that differs in case or in the spaces around it.
-std::size_t position_of(const std::string& name, const std::vector<std::string>& names) {
-  const std::string loose_name = lower_case(trimmed(name));
-  std::vector<std::size_t> exact, loose;
-  for (std::size_t position = 0; position < names.size(); ++position) {
+std::size_t position_of(const std::string& name, const std::vector<std::string>& names,
+                        const std::vector<std::size_t>& loose) {
+  std::vector<std::size_t> exact;
+  for (const std::size_t position : loose) {
     if (names[position] == name) exact.push_back(position);
-    if (lower_case(names[position]) == loose_name) loose.push_back(position);
   }
   const std::vector<std::size_t>& matches = exact.empty() ? loose : exact;
   if (matches.size() == 1) return matches[0];
@@ -36,10 +37,15 @@ std::vector<Column> choose_columns(const Heading& heading,
   const auto name_at = [&](std::size_t position) {
     return heading.names.empty() ? std::string() : heading.names[position];
   };
+  std::unordered_map<std::string, std::vector<std::size_t>> by_name;
+  for (std::size_t position = 0; position < heading.names.size(); ++position) {
+    by_name[lower_case(heading.names[position])].push_back(position);
+  }
   std::vector<Column> columns;
   for (const io::CsvColumn& column : wanted) {
     if (const auto* name = std::get_if<std::string>(&column)) {
-      columns.push_back({position_of(*name, heading.names), *name, false});
+      const std::vector<std::size_t>& loose = by_name[lower_case(trimmed(*name))];
+      columns.push_back({position_of(*name, heading.names, loose), *name, false});
       continue;
     }
     const auto position = static_cast<std::size_t>(std::get<int>(column));

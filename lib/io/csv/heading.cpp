@@ -25,6 +25,20 @@ double value_of(const Cell& cell) {
   return parse_number(cell.text, '.').value_or(parse_number(cell.text, ',').value_or(NAN));
 }
 
+bool is_year(std::string_view text) {
+  return text.size() == 4 && text >= "1800" && text <= "2200" &&
+         text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// Whether the row's numbers are 0, 1, 2 and so on.
+bool counts_columns(const SampledRow& row) {
+  std::size_t count = 0;
+  for (std::size_t column = 0; column < row.cells.size(); ++column) {
+    if (row.kinds[column] == Kind::number && row.cells[column].text != text(count++)) return false;
+  }
+  return count > 0;
+}
+
 /// Units in brackets, or a rule of dashes.
 bool is_decoration(const SampledRow& row) {
   const auto decorates = [](const Cell& cell) {
@@ -43,8 +57,7 @@ class Survey {
       : sample_(sample), rows_(sample.rows), options_(options), columns_(sample.width) {
     for (const SampledRow& row : rows_) tally(row);
     if (used_ > 0) return;
-    columns_.assign(sample.width,
-                    {1, 0, true});  // with no number in sight, any column may hold some
+    columns_.assign(sample.width, {1, 0, 0, 0, true});  // with none in sight, any may hold numbers
     used_ = sample.width;
   }
 
@@ -64,7 +77,7 @@ class Survey {
 
     Heading result{body, sample_.width, used_, {}, Index::absent};
     if (names_all_but_labels(row, first)) result.names.emplace_back();
-    for (std::size_t column = 0; column < row.used(); ++column) {
+    for (std::size_t column = 0, used = row.used(); column < used; ++column) {
       result.names.push_back(unescaped_name(row.cells[column]));
     }
     result.least_width = std::max(used_, result.names.size());
@@ -78,17 +91,23 @@ class Survey {
 
  private:
   struct Column {
-    std::size_t numbers = 0, texts = 0;
+    std::size_t numbers = 0, texts = 0, years = 0, fractions = 0;
     bool is_filled = false;
   };
 
+  bool has_full_width(const Row& row) const { return row.cells.size() == sample_.width; }
+
   void tally(const SampledRow& row) {
-    if (row.cells.size() != sample_.width || row.count(Kind::number) == 0) return;
+    if (!has_full_width(row) || row.count(Kind::number) == 0) return;
     used_ = std::max(used_, row.used());
     for (std::size_t column = 0; column < sample_.width; ++column) {
-      columns_[column].numbers += row.kinds[column] == Kind::number;
-      columns_[column].texts += row.kinds[column] == Kind::text;
-      columns_[column].is_filled |= row.kinds[column] != Kind::empty;
+      Column& seen = columns_[column];
+      seen.texts += row.kinds[column] == Kind::text;
+      seen.is_filled |= row.kinds[column] != Kind::empty;
+      if (row.kinds[column] != Kind::number) continue;
+      ++seen.numbers;
+      seen.years += is_year(row.cells[column].text);
+      seen.fractions += row.cells[column].text.find_first_of(".,") != std::string_view::npos;
     }
   }
 
@@ -146,12 +165,10 @@ class Survey {
       if (row.follows_gap) is_set_apart = true;
       if (names_all(row) && is_set_apart) detail.reset();
       if (is_words(row)) continue;
-      const bool is_narrow = row.filled()<used_, is_wide = row.filled()> used_;
-      if (row.kinds[0] != Kind::text || (!is_narrow && !is_wide && !is_numeric(0))) {
-        return detail.value_or(at);
-      }
+      const bool is_misfit = row.filled() != used_;
+      if (row.kinds[0] != Kind::text || (!is_misfit && !is_numeric(0))) return detail.value_or(at);
       if (!detail) detail = at;
-      is_set_apart = is_narrow || is_wide;
+      is_set_apart = is_misfit;
     }
     return detail.value_or(rows_.size());
   }
@@ -168,55 +185,35 @@ class Survey {
       is_settled = true;
     }
     if (header) return header;
-    if (first > 0 && is_partial_header(rows_[first - 1], first)) return first - 1;
+    if (first > 0 && (names_all_but_labels(rows_[first - 1], first) ||
+                      (rows_[first - 1].filled() > 1 && has_full_width(rows_[first - 1])))) {
+      return first - 1;
+    }
     if (first == rows_.size()) return none;
+    const SampledRow& row = rows_[first];
     const bool picks_names = std::any_of(options_.columns.begin(), options_.columns.end(),
                                          [](const auto& column) { return column.index() == 1; });
-    if (options_.header == true || is_pandas_default_header(first) ||
-        (picks_names && comment_names(rows_[first]).empty())) {
-      return first;
-    }
-    return none;
+    const bool is_pandas_default =  // ",0,1,2" above rows that are numbered
+        row.kinds[0] == Kind::empty && counts_columns(row) && counts_rows(first + 1);
+    const bool is_header =
+        options_.header == true || is_pandas_default || (picks_names && comment_names(row).empty());
+    return is_header ? std::optional(first) : none;
   }
 
-  bool is_partial_header(const SampledRow& row, std::size_t first) const {
-    return names_all_but_labels(row, first) ||
-           (row.filled() > 1 && row.cells.size() == sample_.width);
-  }
-
-  /// The value that the row's numbers count up from, if they do.
-  static std::optional<double> counts_columns(const SampledRow& row) {
-    std::optional<double> start;
-    double step = 0;
-    for (std::size_t column = 0; column < row.cells.size(); ++column) {
+  /// Whether the row is unlike its columns in the way that names are: years above other numbers,
+  /// or "0,1,2" above fractions. A single year may be chance, so it needs fractions below it too.
+  bool may_be_numeric_names(const SampledRow& row) const {
+    if (row.filled() < 2) return false;
+    bool has_odd_years = true, tops_fractions = true;
+    for (std::size_t column = 0; column < std::min(row.cells.size(), sample_.width); ++column) {
       if (row.kinds[column] != Kind::number) continue;
-      const Cell& cell = row.cells[column];
-      if (!start) start = value_of(cell);
-      if (cell.text.find_first_not_of("0123456789") != std::string_view::npos ||
-          value_of(cell) != *start + step++) {
-        return none;
-      }
+      const Column& seen = columns_[column];  // this row included
+      has_odd_years &= is_year(row.cells[column].text) && 2 * seen.years <= seen.numbers;
+      tops_fractions &= 2 * seen.fractions >= seen.numbers;
     }
-    return start;
-  }
-
-  /// ",0,1,2" above rows that are numbered.
-  bool is_pandas_default_header(std::size_t at) const {
-    return rows_[at].kinds[0] == Kind::empty && counts_columns(rows_[at]) == 0 &&
-           counts_rows(at + 1);
-  }
-
-  /// Whether the row is years, or is "0,1,2" above fractions.
-  bool may_be_numeric_names(std::size_t at) const {
-    const std::optional<double> start = counts_columns(rows_[at]);
-    if (!start || rows_[at].count(Kind::number) < 2 || at + 1 == rows_.size()) return false;
-    const auto is_year = [](double value) { return value >= 1800 && value <= 2200; };
-    if (*start != 0 && !is_year(*start)) return false;
-    const std::vector<Cell>& below = rows_[at + 1].cells;
-    return std::all_of(below.begin(), below.end(), [&](const Cell& cell) {
-      return *start == 0 ? cell.text.find_first_of(".,") != std::string_view::npos
-                         : !is_year(value_of(cell));
-    });
+    const std::size_t numbers = row.count(Kind::number);
+    if (numbers < 2) return numbers == 1 && has_odd_years && tops_fractions;
+    return has_odd_years || (counts_columns(row) && tops_fractions);
   }
 
   /// The names in a comment just above the data, where `numpy.savetxt` puts them.
@@ -252,7 +249,7 @@ class Survey {
              " is not a number; if the line names the columns set `header`, and if it is a title "
              "set `skip_lines`");
     }
-    if (may_be_numeric_names(first)) {
+    if (may_be_numeric_names(row)) {
       refuse("line ", row.line, ": ", excerpt(row.source),
              " is ambiguous: it may be data or the columns' names; set `header`");
     }
