@@ -98,7 +98,7 @@ struct Eigh {
 /// symmetric. Repeated values are treated as in `svd`.
 XTAPE_API Eigh eigh(const Tensor& a);
 
-/// The matrix exponential, by a Pade approximant with scaling and squaring.
+/// The matrix exponential, by a Taylor polynomial with scaling and squaring.
 XTAPE_API Tensor expm(const Tensor& a);
 
 }  // namespace xtape::linalg

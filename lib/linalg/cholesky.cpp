@@ -55,7 +55,7 @@ void mirror_lower(T* a, int64_t stride, int64_t n, T scale) {
   }
 }
 
-// The formula of `Cholesky::backward` for one matrix, in 5/3 n^3 operations in place of 4 n^3.
+// The formula of `CholeskyGradient` for one matrix, in 5/3 n^3 operations in place of 4 n^3.
 template <class T>
 void cholesky_gradient(Matrix<T> l, Matrix<T> g, int64_t n, T* out, T* work, int64_t stride) {
   for (int64_t first = 0; first < n; first += block) {
@@ -73,6 +73,44 @@ void cholesky_gradient(Matrix<T> l, Matrix<T> g, int64_t n, T* out, T* work, int
   }
   mirror_lower(out, n, n, T{1});
 }
+
+// L^-1 M L'^-1, for a symmetric M.
+Tensor divide_both_sides(const Tensor& l, const Tensor& m) {
+  return linalg::triangular_solve(l, linalg::matrix_transpose(linalg::triangular_solve(l, m)));
+}
+
+Tensor lower_with_half_diagonal(const Tensor& m) {
+  return linalg::band_part(m, -1, 0) - linalg::band_part(m, 0, 0) * 0.5;
+}
+
+// L'^-1 M L^-1, where M is symmetric and its lower triangle is half that of L'G.
+struct CholeskyGradient : Unlisted {
+  static constexpr auto name = "CholeskyGrad";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs | saves::outputs;
+
+  static Tensor forward(const Tensor& l, const Tensor& g) {
+    const int64_t n = l.dim(-1);
+    const MatrixBatch factors(l);
+    const MatrixBatch grads(g);
+    return map_matrices(l, [&](int64_t index, auto* out, auto* work, int64_t stride) {
+      using T = std::remove_pointer_t<decltype(out)>;
+      cholesky_gradient(factors.at<T>(index), grads.at<T>(index), n, out, work, stride);
+    });
+  }
+
+  static void backward(Backward& step) {
+    const Tensor& l = step.input(0);
+    const Tensor m_grad = divide_both_sides(l, symmetric_part(step.grad()));
+    const Tensor product_grad = lower_with_half_diagonal(m_grad);
+    if (step.needs(0)) {
+      const Tensor through_m = matmul(step.input(1), product_grad, {false, true});
+      const Tensor through_inverses = matmul(step.output(), matmul(l, m_grad)) * 2;
+      step.give(0, linalg::band_part(through_m - through_inverses, -1, 0));
+    }
+    if (step.needs(1)) step.give(1, matmul(l, product_grad));
+  }
+};
 
 struct Cholesky : Op {
   static constexpr auto name = "Cholesky";
@@ -98,33 +136,13 @@ struct Cholesky : Op {
     });
   }
 
-  // L'^-1 M L^-1, where M is symmetric and its lower triangle is half that of L'G.
   static void backward(Backward& step) {
-    const Tensor& l = step.output();
-    if (is_recording()) {
-      const Tensor m = mirrored_lower(matmul(l, step.grad(), {true, false})) * 0.5;
-      return step.give(0, symmetric_part(divide_both_sides(l, m, true)));
-    }
-    const int64_t n = l.dim(-1);
-    const MatrixBatch factors(l);
-    const MatrixBatch grads(step.grad());
-    step.give(0, map_matrices(l, [&](int64_t index, auto* out, auto* work, int64_t stride) {
-                using T = std::remove_pointer_t<decltype(out)>;
-                cholesky_gradient(factors.at<T>(index), grads.at<T>(index), n, out, work, stride);
-              }));
+    step.give(0, run(CholeskyGradient{}, step.output(), step.grad()));
   }
 
-  // L times the lower triangle, with its diagonal halved, of L^-1 dA L'^-1.
   static Tensor tangent(const Recorded& op, const Tensor* tangents) {
     const Tensor& l = op.output();
-    const Tensor m = divide_both_sides(l, symmetric_part(tangents[0]), false);
-    return matmul(l, linalg::band_part(m, -1, 0) - linalg::band_part(m, 0, 0) * 0.5);
-  }
-
-  // L^-1 M L'^-1 for a symmetric M or, if `adjoint`, the same with L' for L.
-  static Tensor divide_both_sides(const Tensor& l, const Tensor& m, bool adjoint) {
-    const Tensor half = linalg::triangular_solve(l, m, {true, adjoint});
-    return linalg::triangular_solve(l, linalg::matrix_transpose(half), {true, adjoint});
+    return matmul(l, lower_with_half_diagonal(divide_both_sides(l, symmetric_part(tangents[0]))));
   }
 };
 

@@ -1,188 +1,201 @@
 // Determinants, with derivatives that hold at singular matrices.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "autodiff/op.hpp"
-#include "core/doubles.hpp"
+#include "core/parallel.hpp"
+#include "core/pool.hpp"
+#include "core/unbounded.hpp"
 #include "linalg/batches.hpp"
+#include "linalg/blocked.hpp"
+#include "linalg/cofactors.hpp"
 #include "linalg/lu.hpp"
+#include "linalg/steps.hpp"
+#include "ops/product/gemm.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
-#include "xtape/derivatives.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/linalg.hpp"
-#include "xtape/matmul.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::detail {
 namespace {
 
-using linalg::matrix_transpose;
 using std::int64_t;
+using Product = Unbounded<double>;
 
-// The pivots of one matrix. Its determinant is fraction * 2^exponent, which cannot overflow.
-struct Pivots {
-  double fraction = 1;
-  int64_t exponent = 0;
-  double smallest = std::numeric_limits<double>::infinity(), largest = 0;
+template <class T>
+Product determinant_of(const Lu<T>& lu) {
+  Product product = 1.0;
+  for (int64_t k = 0; k < lu.n; ++k) {
+    product = product * static_cast<double>(lu.swapped(k) == k ? lu.pivot(k) : -lu.pivot(k));
+    if (lu.scale(k) != 1) product = product / static_cast<double>(lu.scale(k));
+  }
+  return product;
+}
 
-  void take(double pivot) {
-    smallest = std::min(smallest, std::abs(pivot));
-    largest = std::max(largest, std::abs(pivot));
-    if (std::isnormal(fraction * pivot)) {
-      fraction *= pivot;
-    } else {
-      int first = 0;
-      int second = 0;
-      fraction = std::frexp(fraction, &first) * std::frexp(pivot, &second);
-      exponent += first + second;
+// One number from the determinant of each matrix.
+template <class Number>
+Tensor summarize(const char* function, const Tensor& lu, const Number& number) {
+  Tensor out = allocate(function, lu.dtype(), batch_shape(lu));
+  const MatrixBatch factors(lu);
+  const int64_t n = lu.dim(-2) - 2, count = out.size();
+  visit<wide_floats>(lu.dtype(), [&](auto zero) {
+    using T = decltype(zero);
+    for (int64_t index = 0; index < count; ++index) {
+      mutable_data<T>(out)[index] =
+          static_cast<T>(number(determinant_of(Lu<T>{factors.at<T>(index), n})));
     }
+  });
+  return out;
+}
+
+// The cofactors as the X of A'X = det(A) I, which is accurate with any pivot but 0. False if that
+// leaves the range of T.
+template <class T>
+bool solve_for_cofactors(const Lu<T>& lu, T* out) {
+  const auto determinant = static_cast<T>(determinant_of(lu).value());
+  if (!std::isnormal(determinant)) return false;
+  const int64_t n = lu.n;
+  std::fill_n(out, n * n, T{0});
+  for (int64_t k = 0; k < n; ++k) {
+    if (!std::isnormal(determinant / lu.pivot(k))) return false;
+    out[k * n + k] = determinant;
+  }
+  lu.solve(out, n, true);
+  return !std::isnan(largest_magnitude(out, n, n, n));
+}
+
+// Turns the cofactors C into their derivative along E, tr(W) C - W C with W = A'^-1 E'. False if
+// the pivots differ widely, as those two terms then nearly cancel.
+template <class T>
+bool solve_for_derivative(const Lu<T>& lu, Matrix<T> direction, T* out) {
+  const int64_t n = lu.n;
+  T smallest = std::abs(lu.pivot(0)), largest = smallest;
+  for (int64_t k = 1; k < n; ++k) {
+    smallest = std::min(smallest, std::abs(lu.pivot(k)));
+    largest = std::max(largest, std::abs(lu.pivot(k)));
+  }
+  if (smallest < largest * (sizeof(T) == 4 ? 1e-2 : 1e-4)) return false;
+  const Scratch<T> w(n * n), cofactors(n * n);
+  if (!solve_for_cofactors(lu, cofactors.data())) return false;
+  copy_matrix(w.data(), n, direction.transposed(), n, n);
+  lu.solve(w.data(), n, true);
+  T trace = 0;
+  for (int64_t k = 0; k < n; ++k) trace += w[k * n + k];
+  for (int64_t k = 0; k < n; ++k) w[k * n + k] -= trace;
+  std::fill_n(out, n * n, T{0});
+  gemm<T>(n, n, n, {w.data(), n, 1}, {cofactors.data(), n, 1}, out, n, Update::subtract);
+  return !std::isnan(largest_magnitude(out, n, n, n));
+}
+
+// The gradient of det at input 0, whose LU is input 1, differentiated along each further input.
+// Derivatives are symmetric in their directions, so those of this op are this op again.
+struct Cofactors : Unlisted {
+  static constexpr auto name = "Cofactors";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs;
+
+  static Tensor forward(const Tensors& inputs) {
+    Tensor out = allocate_like(inputs[0]);
+    if (out.size() == 0) return out;
+    const int64_t n = out.dim(-1), order = static_cast<int64_t>(inputs.size()) - 2;
+    const Shape batch = batch_shape(out);
+    const MatrixBatch factors(inputs[1], batch);
+    visit<wide_floats>(out.dtype(), [&](auto zero) {
+      using T = decltype(zero);
+      parallel_for(batch_size(out), factoring_nanoseconds(n, n), [&](int64_t begin, int64_t end) {
+        for (int64_t index = begin; index < end; ++index) {
+          T* result = mutable_data<T>(out) + index * n * n;
+          const auto input = [&](int64_t i) { return MatrixBatch(inputs[i], batch).at<T>(index); };
+          const Lu<T> lu{factors.at<T>(index), n};
+          if (order == 0 && solve_for_cofactors(lu, result)) continue;
+          if (order == 1 && solve_for_derivative(lu, input(2), result)) continue;
+          const Scratch<double> matrices((order + 1) * n * n);
+          for (int64_t i = 0; i <= order; ++i) {
+            copy_matrix(result, n, input(i == 0 ? 0 : i + 1), n, n);
+            std::copy_n(result, n * n, matrices.data() + i * n * n);
+          }
+          differentiate_cofactors(matrices.data(), n, order);
+          convert(result, dtype_of<T>(), matrices.data(), float64, n * n);
+        }
+      });
+    });
+    return out;
   }
 
-  double determinant() const {
-    if (fraction == 0) return 0;  // never -0
-    if (exponent == 0) return fraction;
-    return std::ldexp(fraction, static_cast<int>(std::clamp<int64_t>(exponent, -4000, 4000)));
-  }
-  double sign() const { return fraction == 0 ? 0 : std::copysign(1.0, fraction); }
-  double log_magnitude() const {
-    return std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::log(2.0);
+  static void backward(Backward& step) {
+    for (int input = 0; input < step.input_count(); ++input) {
+      if (input == 1 || !step.needs(input)) continue;
+      Tensors inputs;
+      for (int i = 0; i < step.input_count(); ++i) {
+        if (i < 2 || i != input) inputs.push_back(step.input(i));
+      }
+      inputs.push_back(step.grad());
+      step.give(input, run(Cofactors{}, inputs));
+    }
   }
 };
 
-Pivots pivots_of(const Lu& lu, int64_t index) {
-  const Shape& shape = lu.factors.shape();
-  const int64_t n = shape[shape.size() - 2];
-  const int64_t stride = shape.back();
-  const std::int32_t* swaps = data_of<std::int32_t>(lu.pivots) + index * n;
-  Pivots pivots;
-  visit<wide_floats>(lu.factors.dtype(), [&](auto zero) {
-    const auto* factors = data_of<decltype(zero)>(lu.factors) + index * n * stride;
-    for (int64_t k = 0; k < n; ++k) pivots.take(factors[k * stride + k] * (swaps[k] == k ? 1 : -1));
-  });
-  return pivots;
-}
+struct LuDeterminant : Unlisted {
+  static constexpr auto name = "LuDeterminant";
+  static constexpr auto function = "det";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs;
 
-// One number for each matrix.
-Tensor summarize(const char* function, const Lu& lu, double (Pivots::*number)() const) {
-  Tensor out = allocate(function, float64, batch_shape(lu.factors));
-  for (int64_t index = 0; index < out.size(); ++index) {
-    mutable_data<double>(out)[index] = (pivots_of(lu, index).*number)();
+  static Tensor forward(const Tensor& /*a*/, const Tensor& lu) {
+    return summarize(function, lu, [](Product product) { return product.value(); });
   }
-  return converted(out, lu.factors.dtype());
-}
-
-Tensor scaled_transpose(const Tensor& scales, const Tensor& matrices) {
-  return scales(ellipsis, newaxis, newaxis) * matrix_transpose(matrices);
-}
-
-// Bird's algorithm (2011). It never divides, so all its derivatives hold at every matrix.
-Tensor polynomial_determinant(const Tensor& a) {
-  Tensor x = a;
-  for (int64_t round = 1; round < a.dim(0); ++round) {
-    const Tensor sums = cumsum(linalg::diag_part(x), 0, {false, true});
-    x = matmul(linalg::diag(sums) - linalg::band_part(x, 0, -1), a);
+  static void backward(Backward& step) {
+    step.give(0, mul_no_nan(cofactors(step), step.grad()(ellipsis, newaxis, newaxis)));
   }
-  return x(0, 0);
-}
+  static Tensor tangent(const Recorded& op, const Tensor* tangents) {
+    return reduce_sum(mul_no_nan(cofactors(op), tangents[0]), {-2, -1});
+  }
+  static Tensor cofactors(const Recorded& op) {
+    return run(Cofactors{}, Tensors{op.input(0), op.input(1)});
+  }
+};
 
-// The cofactors of one matrix, however singular. In the constant bases of its singular vectors, the
-// leading block is safe to invert, and the determinant of what that leaves is a small polynomial.
-Tensor singular_cofactors(const Tensor& a) {
-  constexpr int64_t least_polynomial = 3;
-  const int64_t n = a.dim(0);
-  const linalg::SVD bases = linalg::svd(stop_gradient(a));
-  const Doubles s = doubles_of(bases.s);
-  const double noise = s[0] * epsilon_of(a.dtype());
-  const int64_t rank = std::count_if(s.begin(), s.end(), [&](double x) { return x > noise; });
-  const int64_t safe = std::min(rank, std::max<int64_t>(n - least_polynomial, 0));
+struct LuLogDeterminant : Unlisted {
+  static constexpr auto name = "LuLogDeterminant";
+  static constexpr auto function = "slogdet";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs;
 
-  const Function determinant = [safe](const Tensor& m) {
-    if (safe == 0) return polynomial_determinant(m);
-    const Slice head{0, safe};
-    const Slice tail{safe, none};
-    const Tensor lead = m(head, head);
-    const Tensor rest = m(tail, tail) - matmul(m(tail, head), linalg::solve(lead, m(head, tail)));
-    return exp(linalg::slogdet(lead).log_abs_det) * polynomial_determinant(rest);
-  };
-  const Tensor turned = matmul(bases.u, matmul(a, bases.v), {true, false});
-  const Tensor orientation = linalg::slogdet(bases.u).sign * linalg::slogdet(bases.v).sign;
-  return matmul(bases.u, matmul(grad(determinant)(turned), bases.v, {false, true})) * orientation;
-}
-
-// Whether det(A) A'^-1 gives the cofactors. Itself it is accurate with any pivot but 0. Its
-// derivatives subtract terms that grow with the ratio of the pivots.
-bool inverse_serves(const Pivots& pivots, DType dtype) {
-  const bool is_single = dtype == float32;
-  const double least_normal =
-      is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  if (std::min(std::abs(pivots.determinant()), pivots.smallest) < least_normal) return false;
-  return !is_recording() || pivots.smallest > pivots.largest * (is_single ? 1e-2 : 1e-4);
-}
+  static Tensors forward(const Tensor& /*a*/, const Tensor& lu) {
+    const auto sign = [](Product x) { return x.is_zero() ? 0 : std::copysign(1.0, x.fraction()); };
+    const auto logarithm = [](Product x) {
+      return std::log(std::abs(x.fraction())) + static_cast<double>(x.exponent()) * std::log(2.0);
+    };
+    return {summarize(function, lu, sign), summarize(function, lu, logarithm)};
+  }
+  static void backward(Backward& step) {
+    const Tensor& a = step.input(0);
+    if (!step.grad(1).defined() || a.size() == 0) return step.give(0, zeros_like(a));
+    const Tensor inverse_transpose =
+        lu_solve_for("the gradient of slogdet", a, step.input(1), eye(a.dim(-1), a.dtype()), true);
+    step.give(0, step.grad(1)(ellipsis, newaxis, newaxis) * inverse_transpose);
+  }
+};
 
 struct MatrixDeterminant : Op {
   static constexpr auto name = "MatrixDeterminant";
   static constexpr auto function = "det";
-  static constexpr auto calculus = Calculus::general;
+  static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
-  static constexpr auto saved = saves::inputs | saves::outputs;
-  mutable Lu lu = {};  // filled by `forward`, before a tape copies the op
 
-  Tensor forward(const Tensor& a) const {
-    lu = lu_of(function, a);
-    return summarize(function, lu, &Pivots::determinant);
-  }
-  void backward(Backward& step) const {
-    step.give(0, step.grad()(ellipsis, newaxis, newaxis) * cofactors(step));
-  }
-  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
-    return reduce_sum(cofactors(op) * tangents[0], {-2, -1});
-  }
-
-  Tensor cofactors(const Recorded& op) const {
-    const Tensor& a = op.input(0);
-    const int64_t count = batch_size(a);
-    const auto is_regular = [&](int64_t i) { return inverse_serves(pivots_of(lu, i), a.dtype()); };
-    int64_t regular = 0;
-    while (regular < count && is_regular(regular)) ++regular;
-    if (regular == count) return scaled_transpose(op.output(), inverse_from(function, lu, a));
-
-    Tensors matrices = unstack(reshape(a, {count, a.dim(-1), a.dim(-1)}));
-    for (int64_t i = 0; i < count; ++i) {
-      Tensor& m = matrices[i];
-      m = is_regular(i) ? scaled_transpose(linalg::det(m), linalg::inv(m)) : singular_cofactors(m);
-    }
-    return reshape(stack(matrices), a.shape());
-  }
-
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 1);
-    return {linalg::det(call.input(0))};
-  }
+  static Tensor forward(const Tensor& a) { return run(LuDeterminant{}, a, lu_for(function, a)); }
 };
 
 struct LogMatrixDeterminant : Op {
   static constexpr auto name = "LogMatrixDeterminant";
   static constexpr auto function = "slogdet";
-  static constexpr auto calculus = Calculus::general;
+  static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
-  static constexpr auto saved = saves::inputs;
-  mutable Lu lu = {};  // filled by `forward`, before a tape copies the op
 
-  Tensors forward(const Tensor& a) const {
-    lu = lu_of(function, a);
-    return {summarize(function, lu, &Pivots::sign),
-            summarize(function, lu, &Pivots::log_magnitude)};
-  }
-  void backward(Backward& step) const {
-    const Tensor& a = step.input(0);
-    if (!step.grad(1).defined()) return step.give(0, zeros_like(a));
-    step.give(0, scaled_transpose(step.grad(1), inverse_from("the gradient of slogdet", lu, a)));
-  }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 1);
-    return run(LogMatrixDeterminant{}, call.input(0));
+  static Tensors forward(const Tensor& a) {
+    return run(LuLogDeterminant{}, a, lu_for(function, a));
   }
 };
 

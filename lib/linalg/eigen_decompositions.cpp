@@ -3,12 +3,16 @@
 // Eigen's assertions abort, and its threads would not be ours.
 #define EIGEN_NO_DEBUG
 #define EIGEN_DONT_PARALLELIZE
+// By default it puts several buffers of 128 KiB on the stack, and some threads have one such in
+// all.
+#define EIGEN_STACK_ALLOCATION_LIMIT 8192
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 #include <Eigen/SVD>
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace xtape::detail {
 namespace {
@@ -16,6 +20,7 @@ namespace {
 // Copies are plain loops, since each kind of Eigen expression adds to the compile time.
 using Eigen::Index;
 using Eigen::MatrixXd;
+using Eigen::VectorXd;
 
 MatrixXd read(const double* from, Index rows, Index columns, double scale = 1) {
   MatrixXd matrix(rows, columns);
@@ -63,32 +68,59 @@ auto dividing_svd(const MatrixXd& a) { return Eigen::BDCSVD<MatrixXd>(a, thin); 
 auto jacobi_svd(const MatrixXd& a) { return Eigen::JacobiSVD<MatrixXd>(a, thin); }
 #endif
 
-// Whether a v x = u s x, for one x with no pattern.
-template <class Svd>
-bool reproduces(const Svd& svd, const MatrixXd& a) {
-  const Index k = svd.singularValues().size();
-  Eigen::VectorXd x(k), scaled(k), turned(a.cols()), difference(a.rows());
-  for (Index i = 0; i < k; ++i) {
-    x[i] = std::sin(static_cast<double>(1 + i * i));
-    scaled[i] = x[i] * svd.singularValues()[i];
+// A vector with no pattern, on which an identity between matrices is cheap to check.
+VectorXd probe(Index length) {
+  VectorXd x(length);
+  for (Index i = 0; i < length; ++i) x[i] = std::sin(static_cast<double>(1 + i * i));
+  return x;
+}
+
+constexpr double probe_tolerance = 1e-12;
+
+bool reproduces(const MatrixXd& a, const VectorXd& s, const MatrixXd& u, const MatrixXd& v) {
+  const VectorXd x = probe(a.cols());
+  VectorXd scaled(s.size()), difference(a.rows());
+  for (Index j = 0; j < s.size(); ++j) scaled[j] = s[j] * v.col(j).dot(x);
+  difference.noalias() = a * x;
+  difference.noalias() -= u * scaled;
+  return difference.norm() <= probe_tolerance * s[0] * x.norm();
+}
+
+MatrixXd thin_basis(const Eigen::HouseholderQR<MatrixXd>& qr) {
+  MatrixXd basis = MatrixXd::Identity(qr.rows(), std::min(qr.rows(), qr.cols()));
+  qr.householderQ().applyThisOnTheLeft(basis);
+  return basis;
+}
+
+// Keeps the leading columns that are orthonormal, and completes them to a basis.
+MatrixXd orthonormalized(const MatrixXd& vectors) {
+  VectorXd x = probe(vectors.cols()), image(vectors.rows());
+  const double length = x.norm();
+  image.noalias() = vectors * x;
+  for (Index j = 0; j < x.size(); ++j) x[j] -= vectors.col(j).dot(image);
+  if (x.norm() <= probe_tolerance * length) return vectors;
+
+  const Eigen::HouseholderQR<MatrixXd> qr(vectors);
+  MatrixXd basis = thin_basis(qr);
+  for (Index j = 0; j < basis.cols(); ++j) {
+    if (qr.matrixQR()(j, j) < 0) basis.col(j) *= -1;
   }
-  turned.noalias() = svd.matrixV() * x;
-  difference.noalias() = a * turned;
-  difference.noalias() -= svd.matrixU() * scaled;
-  return difference.norm() <= 1e-12 * svd.singularValues()[0] * x.norm();
+  return basis;
 }
 
 }  // namespace
 
 void decompose_qr(const double* a, std::int64_t rows, std::int64_t columns, double* q, double* r) {
-  const Index k = std::min(rows, columns);
-  const double scale = normalizing_scale(a, rows * columns);
-  const Eigen::HouseholderQR<MatrixXd> qr(read(a, rows, columns, scale));
-  MatrixXd basis = MatrixXd::Identity(rows, k);
-  qr.householderQ().applyThisOnTheLeft(basis);
-  write(basis, q);
-  for (Index i = 0; i < k; ++i) {
-    for (Index j = 0; j < columns; ++j) *r++ = j < i ? 0 : qr.matrixQR()(i, j) / scale;
+  MatrixXd matrix = read(a, rows, columns);
+  VectorXd scales(columns);
+  for (Index j = 0; j < columns; ++j) {
+    scales[j] = normalizing_scale(&matrix(0, j), rows);
+    matrix.col(j) *= scales[j];
+  }
+  const Eigen::HouseholderQR<MatrixXd> qr(std::as_const(matrix));
+  write(thin_basis(qr), q);
+  for (Index i = 0; i < std::min(rows, columns); ++i) {
+    for (Index j = 0; j < columns; ++j) *r++ = j < i ? 0 : qr.matrixQR()(i, j) / scales[j];
   }
 }
 
@@ -105,21 +137,26 @@ bool decompose_singular(const double* a, std::int64_t rows, std::int64_t columns
   const double scale = normalizing_scale(a, rows * columns);
   const MatrixXd matrix = read(a, rows, columns, scale);
   const Index k = std::min(rows, columns);
-  const auto deliver = [&](const auto& svd) {
-    if (svd.info() != Eigen::Success) return false;
-    for (Index i = 0; i < k; ++i) s[i] = svd.singularValues()[i] / scale;
-    write_oriented(svd.matrixU(), svd.matrixV(), u);
-    write_oriented(svd.matrixV(), svd.matrixV(), v);
+  const auto deliver = [&](const VectorXd& values, const MatrixXd& left, const MatrixXd& right) {
+    for (Index i = 0; i < k; ++i) s[i] = values[i] / scale;
+    write_oriented(left, right, u);
+    write_oriented(right, right, v);
     return true;
   };
   // Divide and conquer is far faster on a large matrix, but its deflation can go wrong on clustered
-  // values, so its answer is checked. Jacobi's method is slow and sure.
+  // values, so its answer is mended and checked. Jacobi's method is slow and sure.
   constexpr Index least_worth_dividing = 16;
   if (k >= least_worth_dividing) {
     const auto svd = dividing_svd(matrix);
-    if (svd.info() == Eigen::Success && reproduces(svd, matrix)) return deliver(svd);
+    if (svd.info() == Eigen::Success) {
+      const VectorXd& values = svd.singularValues();
+      const MatrixXd left = orthonormalized(svd.matrixU()), right = orthonormalized(svd.matrixV());
+      if (reproduces(matrix, values, left, right)) return deliver(values, left, right);
+    }
   }
-  return deliver(jacobi_svd(matrix));
+  const auto svd = jacobi_svd(matrix);
+  return svd.info() == Eigen::Success &&
+         deliver(svd.singularValues(), svd.matrixU(), svd.matrixV());
 }
 
 }  // namespace xtape::detail

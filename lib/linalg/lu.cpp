@@ -5,8 +5,10 @@
 #include <limits>
 
 #include "core/parallel.hpp"
+#include "core/small_array.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/blocked.hpp"
+#include "linalg/lost_pivots.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -14,21 +16,65 @@ namespace {
 using std::int32_t;
 using std::int64_t;
 
-// A pivot is what is left of an element once products of L and U are taken from it. If it is within
-// the rounding of those products, it cannot be told from 0. `largest` is that of the whole matrix.
+// The powers of two that bring each row's largest element near 1, and whether they differ much.
 template <class T>
-void zero_lost_pivots(T* lu, int64_t stride, int64_t n, T largest) {
-  constexpr T epsilon = std::numeric_limits<T>::epsilon();
-  // Earlier steps add their errors too, for which float64 has the digits to spare.
-  constexpr T rounding = (sizeof(T) == 4 ? 2 : 16) * epsilon;
-  const T surely_sound = std::sqrt(epsilon) * largest;
-  for (int64_t k = 1; k < n; ++k) {
-    T& pivot = lu[k * stride + k];
-    if (std::abs(pivot) > surely_sound) continue;
-    T taken = 0;
-    for (int64_t j = 0; j < k; ++j) taken += std::abs(lu[k * stride + j] * lu[j * stride + k]);
-    if (std::abs(pivot) < rounding * taken) pivot = 0;
+bool find_row_scales(Matrix<T> a, int64_t n, T* scales) {
+  constexpr int most = std::numeric_limits<T>::max_exponent - 2;
+  for (int64_t i = 0; i < n; ++i) {
+    T largest = 0;
+    for (int64_t j = 0; j < n; ++j) largest = std::max(largest, std::abs(*a.from(i, j).data));
+    int exponent = 0;
+    std::frexp(largest, &exponent);
+    scales[i] = std::ldexp(T{1}, std::clamp(-exponent, -most, most));
   }
+  const auto [least, greatest] = std::minmax_element(scales, scales + n);
+  return *greatest / 64 > *least;
+}
+
+// Fills one matrix of `lu_of`. False if `a` is not finite.
+template <class T>
+bool factor_matrix(Matrix<T> a, int64_t n, T* lu, int64_t stride, int32_t* swaps) {
+  T* scales = lu + (n + 1) * stride;
+  const auto factor = [&] {
+    factor_lu(lu, stride, n, swaps);
+    for (int64_t k = 0; k < n; ++k) lu[n * stride + k] = static_cast<T>(swaps[k]);
+  };
+  copy_matrix(lu, stride, a, n, n);
+  const T largest = largest_magnitude(lu, stride, n, n);
+  if (std::isnan(largest)) return false;
+  factor();
+  if (has_small_pivot(lu, stride, n, largest)) {
+    // A row that was chosen only for its scale swamps the others, so even rows get the first say.
+    if (find_row_scales(a, n, scales)) {
+      for (int64_t i = 0; i < n; ++i) {
+        for (int64_t j = 0; j < n; ++j) lu[i * stride + j] = *a.from(i, j).data * scales[i];
+      }
+      factor();
+      if (!zero_lost_pivots(lu, stride, n, T{1})) return true;
+      copy_matrix(lu, stride, a, n, n);
+      factor();
+    }
+    zero_lost_pivots(lu, stride, n, largest);
+  }
+  std::fill_n(scales, n, T{1});
+  return true;
+}
+
+// A ValueError that names the first zero among the first n elements of the diagonals.
+void check_regular(const char* function, const Tensor& triangles, int64_t n) {
+  if (triangles.size() == 0) return;
+  const int64_t count = batch_size(triangles);
+  const MatrixBatch matrices(triangles);
+  visit<wide_floats>(triangles.dtype(), [&](auto zero) {
+    for (int64_t index = 0; index < count; ++index) {
+      const auto matrix = matrices.at<decltype(zero)>(index);
+      for (int64_t k = 0; k < n; ++k) {
+        if (*matrix.from(k, k).data != 0) continue;
+        fail<ValueError>(function, matrix_name(triangles, index), " is singular: pivot ", k,
+                         " is 0");
+      }
+    }
+  });
 }
 
 // Copies each matrix of B into the result, where `solve(index, x)` overwrites it with the solution.
@@ -53,85 +99,78 @@ Tensor solve_each(const char* function, const Shape& batch, const Tensor& b, con
   return out;
 }
 
+}  // namespace
+
 template <class T>
-void solve_factored(Matrix<T> factors, const int32_t* pivots, int64_t n, bool adjoint, T* x,
-                    int64_t columns) {
+void Lu<T>::solve(T* b, int64_t columns, bool adjoint) const {
   const Triangle<T> l{factors, true, true};
   const Triangle<T> u{factors, false};
-  const auto swap_row = [&](int64_t j) {
-    std::swap_ranges(x + j * columns, x + (j + 1) * columns, x + pivots[j] * columns);
+  const auto swap_row = [&](int64_t k) {
+    std::swap_ranges(b + k * columns, b + (k + 1) * columns, b + swapped(k) * columns);
+  };
+  const auto scale_rows = [&] {
+    for (int64_t i = 0; i < n; ++i) {
+      const T factor = scale(i);
+      if (factor == 1) continue;
+      for (int64_t j = 0; j < columns; ++j) b[i * columns + j] *= factor;
+    }
   };
   if (adjoint) {
-    solve_triangle(u.transposed(), n, x, columns, columns);
-    solve_triangle(l.transposed(), n, x, columns, columns);
-    for (int64_t j = n - 1; j >= 0; --j) swap_row(j);
+    solve_triangle(u.transposed(), n, b, columns, columns);
+    solve_triangle(l.transposed(), n, b, columns, columns);
+    for (int64_t k = n - 1; k >= 0; --k) swap_row(k);
+    scale_rows();
   } else {
-    for (int64_t j = 0; j < n; ++j) swap_row(j);
-    solve_triangle(l, n, x, columns, columns);
-    solve_triangle(u, n, x, columns, columns);
+    scale_rows();
+    for (int64_t k = 0; k < n; ++k) swap_row(k);
+    solve_triangle(l, n, b, columns, columns);
+    solve_triangle(u, n, b, columns, columns);
   }
 }
 
-}  // namespace
+template struct Lu<float>;
+template struct Lu<double>;
 
-Lu lu_of(const char* function, const Tensor& a) {
+Tensor lu_of(const char* function, const Tensor& a) {
   const int64_t n = square_side(function, a);
   const int64_t stride = working_stride(n);
   const Shape batch = batch_shape(a);
-  Lu lu{allocate(function, a.dtype(), joined(batch, {n, stride})),
-        allocate(function, int32, joined(batch, {1, n}))};
+  Tensor lu = allocate(function, a.dtype(), joined(batch, {n + 2, stride}));
   if (a.size() == 0) return lu;
   const MatrixBatch matrices(a, batch);
   visit<wide_floats>(a.dtype(), [&](auto zero) {
     using T = decltype(zero);
     parallel_for(batch_size(a), factoring_nanoseconds(n, n), [&](int64_t begin, int64_t end) {
+      SmallArray<int32_t, 16> swaps(static_cast<std::size_t>(n));
       for (int64_t index = begin; index < end; ++index) {
-        T* factors = mutable_data<T>(lu.factors) + index * n * stride;
-        copy_matrix(factors, stride, matrices.at<T>(index), n, n);
-        const T largest = largest_magnitude(factors, stride, n, n);
-        if (std::isnan(largest)) throw_not_finite(function, a, index);
-        factor_lu(factors, stride, n, mutable_data<int32_t>(lu.pivots) + index * n);
-        zero_lost_pivots(factors, stride, n, largest);
+        T* out = mutable_data<T>(lu) + index * (n + 2) * stride;
+        if (!factor_matrix(matrices.at<T>(index), n, out, stride, swaps.data())) {
+          throw_not_finite(function, a, index);
+        }
+        if (stride == n) continue;
+        for (int64_t i = 0; i < n + 2; ++i) std::fill_n(out + i * stride + n, stride - n, zero);
       }
     });
   });
   return lu;
 }
 
-void check_regular(const char* function, const Tensor& triangles) {
-  if (triangles.size() == 0) return;
-  const int64_t n = triangles.dim(-2);
-  const int64_t count = batch_size(triangles);
-  const MatrixBatch matrices(triangles);
-  visit<wide_floats>(triangles.dtype(), [&](auto zero) {
-    for (int64_t index = 0; index < count; ++index) {
-      const auto matrix = matrices.at<decltype(zero)>(index);
-      for (int64_t k = 0; k < n; ++k) {
-        if (*matrix.from(k, k).data != 0) continue;
-        fail<ValueError>(function, matrix_name(triangles, index), " is singular: pivot ", k,
-                         " is 0");
-      }
-    }
-  });
-}
-
-Tensor lu_solve(const char* function, const Lu& lu, const Tensor& b, bool adjoint) {
-  const Shape batch = broadcast_shapes(function, batch_shape(lu.factors), batch_shape(b));
-  check_regular(function, lu.factors);
-  const MatrixBatch factors(lu.factors, batch);
-  const MatrixBatch pivots(lu.pivots, batch);
+Tensor lu_solve(const char* function, const Tensor& lu, const Tensor& b, bool adjoint) {
+  const Shape batch = broadcast_shapes(function, batch_shape(lu), batch_shape(b));
   const int64_t n = b.dim(-2);
   const int64_t columns = b.dim(-1);
+  check_regular(function, lu, n);
+  const MatrixBatch factors(lu, batch);
   return solve_each(function, batch, b, [&](int64_t index, auto* x) {
     using T = std::remove_pointer_t<decltype(x)>;
-    solve_factored(factors.at<T>(index), pivots.at<int32_t>(index).data, n, adjoint, x, columns);
+    Lu<T>{factors.at<T>(index), n}.solve(x, columns, adjoint);
   });
 }
 
 Tensor triangle_solve(const char* function, const Tensor& a, const Tensor& b, bool lower,
                       bool adjoint) {
   const Shape batch = broadcast_shapes(function, batch_shape(a), batch_shape(b));
-  check_regular(function, a);
+  check_regular(function, a, a.dim(-1));
   const MatrixBatch triangles(a, batch);
   const int64_t n = b.dim(-2);
   const int64_t columns = b.dim(-1);

@@ -6,7 +6,7 @@
 #include "core/parallel.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/eigen_decompositions.hpp"
-#include "linalg/lu.hpp"
+#include "linalg/steps.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -86,13 +86,14 @@ struct Decomposition : Op {
 struct Qr : Decomposition {
   static constexpr auto name = "Qr";
   static constexpr auto function = "qr";
+  const char* caller = function;
 
-  static Tensors forward(const Tensor& a) {
-    check_matrices(function, a);
+  Tensors forward(const Tensor& a) const {
+    check_matrices(caller, a);
     const int64_t m = a.dim(-2);
     const int64_t n = a.dim(-1);
     const int64_t k = std::min(m, n);
-    return decompose_each(function, a, {{m, k}, {k, n}}, [&](const double* x, double* const* out) {
+    return decompose_each(caller, a, {{m, k}, {k, n}}, [&](const double* x, double* const* out) {
       decompose_qr(x, m, n, out[0], out[1]);
       return true;
     });
@@ -119,11 +120,10 @@ struct Qr : Decomposition {
   // (dQ + Q M) R'^-1, where M is symmetric and has the lower triangle of R dR' - dQ'Q.
   static Tensor tall_gradient(const Tensor& q, const Tensor& r, const Tensor& q_grad,
                               const Tensor& r_grad) {
-    check_regular("the gradient of qr", r);
     const Tensor m =
         mirrored_lower(matmul(r, r_grad, second_transposed) - matmul(q_grad, q, first_transposed));
-    return matrix_transpose(
-        linalg::triangular_solve(r, matrix_transpose(q_grad + matmul(q, m)), {false, false}));
+    return matrix_transpose(triangular_solve_for(
+        "the gradient of qr", r, matrix_transpose(q_grad + matmul(q, m)), {false, false}));
   }
 
   static Tensors call(const Call& call) {
@@ -216,16 +216,18 @@ struct Svd : Decomposition {
 
 }  // namespace
 
+linalg::QR qr_for(const char* caller, const Tensor& a) {
+  const Tensors parts = run(Qr{{}, caller}, a);
+  return {parts[0], parts[1]};
+}
+
 void list_orthogonal_ops(OpList& ops) { ops.add<Qr, SelfAdjointEig, Svd>(); }
 
 }  // namespace xtape::detail
 
 namespace xtape::linalg {
 
-QR qr(const Tensor& a) {
-  const Tensors parts = detail::run(detail::Qr{}, a);
-  return {parts[0], parts[1]};
-}
+QR qr(const Tensor& a) { return detail::qr_for("qr", a); }
 
 Eigh eigh(const Tensor& a) {
   const Tensors parts = detail::run(detail::SelfAdjointEig{}, a);

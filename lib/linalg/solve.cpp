@@ -5,6 +5,7 @@
 #include "core/doubles.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/lu.hpp"
+#include "linalg/steps.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -35,20 +36,20 @@ Tensor run_solver(const Solver& op, const Tensor& a, const Tensor& b) {
   return is_vector ? squeeze(run(op, a, expand_dims(b, -1)), -1) : run(op, a, b);
 }
 
-// The rules for X = A^-1 B, or A'^-1 B. `Solver` says which part of A it reads. Its copies solve
-// again with the same factors, so no derivative of any order factors A a second time.
+// The rules for X = A^-1 B, or A'^-1 B. `Solver` says which part of A it reads, and solves `again`
+// with the same factors, so no derivative of any order factors A a second time.
 template <class Solver>
 struct SolverRules : Op {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = wide_floats;
-  static constexpr auto saved = saves::input(0) | saves::outputs;
+  static constexpr auto saved = saves::input(0) | saves::input(2) | saves::outputs;
 
   void backward(Backward& step) const {
     const auto& self = static_cast<const Solver&>(*this);
     Solver transposed = self;
     transposed.adjoint = !self.adjoint;
     const Tensor& a = step.input(0);
-    Tensor b_grad = run(transposed, a, step.grad());
+    Tensor b_grad = transposed.again(step, step.grad());
     if (step.needs(0)) {
       Tensor left = -b_grad;
       Tensor right = step.output();
@@ -68,23 +69,46 @@ struct SolverRules : Op {
       const Tensor moved = matmul(self.part_read(tangents[0]), op.output(), {self.adjoint, false});
       side = side.defined() ? side - moved : -moved;
     }
-    return run(self, op.input(0), side);
+    return self.again(op, side);
   }
 };
 
-struct MatrixSolve : SolverRules<MatrixSolve> {
+struct Factor : Unlisted {
+  static constexpr auto name = "Lu";
+  static constexpr auto calculus = Calculus::cut;
+  const char* caller;
+
+  Tensor forward(const Tensor& a) const { return lu_of(caller, a); }
+};
+
+struct LuSolve : SolverRules<LuSolve> {
+  static constexpr auto name = "LuSolve";
+  static constexpr auto function = "solve";
+  bool adjoint;
+  const char* caller;
+
+  Tensor forward(const Tensor& /*a*/, const Tensor& b, const Tensor& lu) const {
+    return lu_solve(caller, lu, b, adjoint);
+  }
+  Tensor again(const Recorded& op, const Tensor& b) const {
+    return run(*this, op.input(0), b, op.input(2));
+  }
+  static Tensor part_read(Tensor a) { return a; }
+  static Tensors call(const Call& call) { return Unlisted::call(call); }
+};
+
+struct MatrixSolve : Op {
   static constexpr auto name = "MatrixSolve";
   static constexpr auto function = "solve";
+  static constexpr auto calculus = Calculus::composite;
+  static constexpr auto dtypes = wide_floats;
   bool adjoint = false;
-  mutable Lu lu = {};  // filled by the first `forward`, before a tape copies the op
 
   Tensor forward(const Tensor& a, const Tensor& b) const {
     square_side(function, a);
     check_system(function, a, b);
-    if (!lu.defined()) lu = lu_of(function, a);
-    return lu_solve(function, lu, b, adjoint);
+    return lu_solve_for(function, a, lu_for(function, a), b, adjoint);
   }
-  static Tensor part_read(Tensor a) { return a; }
   Attrs attributes() const { return {{"adjoint", adjoint}}; }
   static Tensors call(const Call& call) {
     call.expect_inputs(2, 2);
@@ -103,6 +127,7 @@ struct MatrixTriangularSolve : SolverRules<MatrixTriangularSolve> {
     check_system(caller, a, b);
     return triangle_solve(caller, a, b, lower, adjoint);
   }
+  Tensor again(const Recorded& op, const Tensor& b) const { return run(*this, op.input(0), b); }
   Tensor part_read(const Tensor& a) const {
     return linalg::band_part(a, lower ? -1 : 0, lower ? 0 : -1);
   }
@@ -130,6 +155,41 @@ struct CholeskySolve : Op {
   }
 };
 
+// Passes on the R of a QR decomposition, if the matrix has full rank.
+struct FullRank : Unlisted {
+  static constexpr auto name = "FullRank";
+  static constexpr auto function = "lstsq";
+  static constexpr auto calculus = Calculus::general;
+  const char* line;     // what the user calls a column of the matrix
+  std::int64_t length;  // of a column
+
+  // With columns of length 1, column k of R^-1 is as long as the inverse of the least change to the
+  // first k + 1 columns that makes the last depend on the others.
+  Tensor forward(const Tensor& r) const {
+    if (r.size() == 0) return r;
+    const DType dtype = r.dtype();
+    const std::int64_t k = r.dim(-1);
+    // Float32 is decomposed in float64, so its error does not grow with the length.
+    const double noise = decomposition_noise(dtype) *
+                         (dtype == float32 ? 1 : std::sqrt(static_cast<double>(length)));
+    const Tensor identity = eye(k, dtype);
+    const Tensor even = div_no_nan(r, norm(r, -2, true));
+    // The rows of the transpose's inverse are found in order, so an overflow spoils only later
+    // ones.
+    const Tensor regular = where(identity > 0 && abs(even) < noise / 2, noise / 2, even);
+    const Tensor inverse = triangle_solve(function, regular, identity, false, true);
+    const Doubles squares = doubles_of(reduce_sum(square(inverse), -1));
+    for (std::int64_t i = 0; i < r.size() / k; ++i) {
+      if (squares[i] * noise * noise < 1) continue;
+      fail<ValueError>(function, matrix_name(r, i / k), " does not have full rank: ", line, " ",
+                       i % k, " depends on those before it");
+    }
+    return r;
+  }
+  static void backward(Backward& step) { step.give(0, step.grad()); }
+  static Tensor tangent(const Recorded& /*op*/, const Tensor* tangents) { return tangents[0]; }
+};
+
 struct MatrixSolveLs : Op {
   static constexpr auto name = "MatrixSolveLs";
   static constexpr auto function = "lstsq";
@@ -139,28 +199,12 @@ struct MatrixSolveLs : Op {
   static Tensor forward(const Tensor& a, const Tensor& b) {
     check_system(function, a, b);
     broadcast_shapes(function, batch_shape(a), batch_shape(b));
-    check_finite(function, a);
     const bool wide = a.dim(-2) < a.dim(-1);
-    const linalg::QR factors = linalg::qr(wide ? matrix_transpose(a) : a);
-    check_full_rank(factors, wide ? "row" : "column");
+    const linalg::QR factors = qr_for(function, wide ? matrix_transpose(a) : a);
+    const Tensor r = run(FullRank{{}, wide ? "row" : "column", factors.q.dim(-2)}, factors.r);
     const MatrixTriangularSolve divide{{}, false, wide, function};
-    return wide ? matmul(factors.q, run(divide, factors.r, b))
-                : run(divide, factors.r, matmul(factors.q, b, {true, false}));
-  }
-
-  // R's diagonal holds the part of each column that those before it do not span.
-  static void check_full_rank(const linalg::QR& factors, const char* line) {
-    const Unobserved unobserved;
-    const Doubles fresh = doubles_of(linalg::diag_part(factors.r));
-    const Doubles whole = doubles_of(norm(factors.r, -2));
-    const double noise =
-        decomposition_noise(factors.r.dtype()) * std::sqrt(static_cast<double>(factors.q.dim(-2)));
-    const std::int64_t k = factors.r.dim(-1);
-    for (std::int64_t i = 0; i < static_cast<std::int64_t>(fresh.size()); ++i) {
-      if (std::abs(fresh[i]) > noise * whole[i]) continue;
-      fail<ValueError>(function, matrix_name(factors.r, i / k), " does not have full rank: ", line,
-                       " ", i % k, " depends on those before it");
-    }
+    return wide ? matmul(factors.q, run(divide, r, b))
+                : run(divide, r, matmul(factors.q, b, {true, false}));
   }
 
   static Tensors call(const Call& call) {
@@ -179,13 +223,11 @@ struct MatrixInverse : Op {
   static constexpr auto dtypes = wide_floats;
   static constexpr auto saved = saves::outputs;
   bool adjoint = false;
-  const char* caller = function;
-  const Lu* lu = nullptr;  // if the factors are at hand; valid during `forward` only
 
   Tensor forward(const Tensor& a) const {
-    const std::int64_t n = square_side(caller, a);
+    const std::int64_t n = square_side(function, a);
     if (a.size() == 0) return allocate_like(a);
-    return lu_solve(caller, lu != nullptr ? *lu : lu_of(caller, a), eye(n, a.dtype()), adjoint);
+    return lu_solve(function, lu_of(function, a), eye(n, a.dtype()), adjoint);
   }
   void backward(Backward& step) const {
     const Tensor& y = step.output();
@@ -204,8 +246,16 @@ struct MatrixInverse : Op {
 
 }  // namespace
 
-Tensor inverse_from(const char* function, const Lu& lu, const Tensor& a) {
-  return run(MatrixInverse{{}, false, function, &lu}, a);
+Tensor lu_for(const char* caller, const Tensor& a) { return run(Factor{{}, caller}, a); }
+
+Tensor lu_solve_for(const char* caller, const Tensor& a, const Tensor& lu, const Tensor& b,
+                    bool adjoint) {
+  return run(LuSolve{{}, adjoint, caller}, a, b, lu);
+}
+
+Tensor triangular_solve_for(const char* caller, const Tensor& a, const Tensor& b,
+                            linalg::TriangularOptions options) {
+  return run(MatrixTriangularSolve{{}, options.lower, options.adjoint, caller}, a, b);
 }
 
 void list_solve_ops(OpList& ops) {
