@@ -36,6 +36,9 @@ set(kernel_optimization -O3)
 if(XTAPE_SANITIZERS)
   set(kernel_optimization -O1)
 endif()
+# These have plain loops that GCC vectorises only at -O3.
+set_property(SOURCE linalg/expm.cpp ops/reduction/extrema.cpp ops/reduction/product_derivatives.cpp
+             APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:${kernel_optimization}>)
 
 file(GLOB baseline_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 set(avx2_sources ${baseline_sources})

@@ -1,4 +1,4 @@
-// Kernels for running sums, running products, and the recurrence that differentiates them.
+// Kernels for running sums and products.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,7 @@
 
 namespace xtape::kernels {
 
-enum class Scan : std::uint8_t {
-  sum,        // total = total + x
-  product,    // total = total * x
-  recurrence  // total = total * x + addend, from 0
-};
+enum class Scan : std::uint8_t { sum, product };
 
 /// The most lines that lie side by side in one call.
 inline constexpr std::int64_t scan_panel = 1024;
@@ -20,7 +16,6 @@ inline constexpr std::int64_t scan_panel = 1024;
 struct ScanLines {
   void* out;
   const void* x;
-  const void* addends;
   std::int64_t count, stride;
   std::int64_t length, step;
   std::int64_t width;
@@ -30,7 +25,7 @@ struct ScanLines {
 using ScanKernel = void (*)(const ScanLines& lines);
 
 struct ScanTable {
-  ScanKernel float32[3], float64[3], complex128[3], int64[2];
+  ScanKernel float32[2], float64[2], complex128[2], int64[2];
 };
 
 XTAPE_KERNEL_TABLE(ScanTable, scan_table)

@@ -27,7 +27,6 @@ inline __attribute__((always_inline)) void scan_together(const ScanLines& lines,
   using Total = std::conditional_t<std::is_same_v<T, float>, double, T>;
   T* __restrict out = static_cast<T*>(lines.out) + first;
   const T* x = static_cast<const T*>(lines.x) + first;
-  const T* addends = static_cast<const T*>(lines.addends) + first;
   Total totals[room];
   for (int64_t j = 0; j < width; ++j) {
     totals[j] = Total(kind == Scan::product ? 1 : 0);
@@ -40,7 +39,6 @@ inline __attribute__((always_inline)) void scan_together(const ScanLines& lines,
       const int64_t at = k * lines.step + j * gap;
       if (kind == Scan::sum) totals[j] = totals[j] + x[at];
       if (kind == Scan::product) totals[j] = totals[j] * x[at];
-      if (kind == Scan::recurrence) totals[j] = totals[j] * x[at] + addends[at];
       out[at] = static_cast<T>(totals[j]);
     }
   }
@@ -67,9 +65,9 @@ void scan(const ScanLines& given) {
 
 const ScanTable& scan_table() {
   static constexpr ScanTable table = {
-      {scan<float, Scan::sum>, scan<float, Scan::product>, scan<float, Scan::recurrence>},
-      {scan<double, Scan::sum>, scan<double, Scan::product>, scan<double, Scan::recurrence>},
-      {scan<Complex, Scan::sum>, scan<Complex, Scan::product>, scan<Complex, Scan::recurrence>},
+      {scan<float, Scan::sum>, scan<float, Scan::product>},
+      {scan<double, Scan::sum>, scan<double, Scan::product>},
+      {scan<Complex, Scan::sum>, scan<Complex, Scan::product>},
       {scan<std::uint64_t, Scan::sum>, scan<std::uint64_t, Scan::product>}};
   return table;
 }

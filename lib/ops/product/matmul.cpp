@@ -72,7 +72,6 @@ struct MatMul : Op {
   static constexpr auto function = "matmul";
   static constexpr auto calculus = Calculus::bilinear;
   static constexpr auto dtypes = numbers;
-  static constexpr auto widens_halves = true;
   static constexpr auto saved = saves::crosswise;
   MatMulOptions options;
 

@@ -8,6 +8,7 @@
 #include "core/pool.hpp"
 #include "ops/product/blocking.hpp"
 #include "ops/product/gemm.hpp"
+#include "ops/product/narrow.hpp"
 #include "ops/product/stack.hpp"
 #include "xtape/runtime.hpp"
 
@@ -143,10 +144,6 @@ Tensor matrix_product(const char* function, const Tensor& a, const Tensor& b, Ma
     fail<ShapeError>(function, "expected vectors or matrices, got shapes ", a.shape(), " and ",
                      b.shape());
   }
-  if (dtype_size(dtype) < 4) {
-    return converted(matrix_product(function, converted(a, int32), converted(b, int32), options),
-                     dtype);
-  }
   MatrixStack left(a), right(b);
   if (options.transpose_a && a.rank() > 1) left.transpose();
   if (options.transpose_b || b.rank() == 1) right.transpose();
@@ -164,6 +161,16 @@ Tensor matrix_product(const char* function, const Tensor& a, const Tensor& b, Ma
   if (b.rank() > 1) shape.push_back(right.columns);
   Tensor out = allocate(function, dtype, shape);
   if (out.size() == 0) return out;
+  if (dtype_size(dtype) < 4) {
+    constexpr std::int64_t few = 1 << 14;
+    if (a.size() + b.size() + out.size() <= few) {
+      const DType wide = product_dtype(dtype);
+      return converted(matrix_product(function, converted(a, wide), converted(b, wide), options),
+                       dtype);
+    }
+    multiply_narrow(function, left, right, out);
+    return out;
+  }
   visit<wide_floats | complexes | set_of({int32, int64})>(dtype, [&](auto element) {
     using T = decltype(element);
     if constexpr (std::is_integral_v<T>) {

@@ -2,12 +2,24 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
+#include "core/pool.hpp"
+#include "ops/reduction/ordinal.hpp"
 #include "ops/reduction/reducing.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::detail {
 namespace {
+
+// How many bools are true, without a wide copy of them.
+struct CountTrue : Unlisted {
+  static constexpr auto name = "CountTrue";
+  static constexpr auto calculus = Calculus::cut;
+  Reduction reduction;
+  DType dtype;
+
+  Tensor forward(const Tensor& x) const { return fold(function, x, reduction, {Fold::sum, dtype}); }
+};
 
 template <Fold kind, Reducer reduce>
 struct Extremum : Reducing<reduce> {
@@ -28,7 +40,7 @@ struct Extremum : Reducing<reduce> {
     const Reduction reduction = this->reduction;
     const Tensor& x = step.input(0);
     const Tensor ties = x == with_kept_axes(step.output(), reduction, x.shape()) || is_nan(x);
-    const Tensor counts = fold(function, ties, reduction, {Fold::sum, folding_dtype(x.dtype())});
+    const Tensor counts = run(CountTrue{{}, reduction, folding_dtype(x.dtype())}, ties);
     const Tensor share = in_dtype(div_no_nan(widened(step.grad()), counts), x.dtype());
     step.give(0, where(ties, with_kept_axes(share, reduction, x.shape()), 0));
   }
@@ -46,15 +58,66 @@ struct Quantifier : Reducing<reduce> {
   }
 };
 
-// The position along `axis` of the first extremum of a contiguous tensor with fold kernels.
+// Stand-ins for the kernels, for the dtypes that have none. The centers are the extrema.
+template <class T>
+void find_in_rows(std::int64_t* positions, const kernels::Lines& lines) {
+  constexpr std::int64_t block = 64;
+  for (std::int64_t i = 0; i < lines.count; ++i) {
+    const T* row = static_cast<const T*>(lines.first) + i * lines.stride;
+    const auto wanted = ordinal(static_cast<const T*>(lines.centers)[i]);
+    std::int64_t k = 0;
+    for (; k + block < lines.length; k += block) {  // a loop with no exit is vectorised
+      int matches = 0;
+      for (std::int64_t j = 0; j < block; ++j) matches += ordinal(row[k + j]) == wanted ? 1 : 0;
+      if (matches > 0) break;
+    }
+    while (k + 1 < lines.length && ordinal(row[k]) != wanted) ++k;
+    positions[i] = k;
+  }
+}
+
+template <class T>
+void find_in_columns(std::int64_t* positions, const kernels::Lines& lines) {
+  const std::int64_t count = lines.count;
+  const Scratch<std::uint8_t> found(count);  // bytes, so that many fit in a register
+  std::fill_n(positions, count, 0);
+  constexpr std::uint8_t band = 255;
+  for (std::int64_t end = lines.length; end > 0; end -= band) {
+    const std::int64_t begin = std::max<std::int64_t>(end - band, 0);
+    std::uint8_t* __restrict rows = found.data();
+    const T* wanted = static_cast<const T*>(lines.centers);
+    std::fill_n(rows, count, band);
+    for (std::int64_t k = end - 1; k >= begin; --k) {
+      const T* row = static_cast<const T*>(lines.first) + k * lines.stride;
+      const auto here = static_cast<std::uint8_t>(k - begin);
+      for (std::int64_t i = 0; i < count; ++i) {
+        rows[i] = ordinal(row[i]) == ordinal(wanted[i]) ? here : rows[i];
+      }
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (rows[i] != band) positions[i] = begin + rows[i];
+    }
+  }
+}
+
+kernels::FindKernels find_kernels(DType dtype) {
+  const kernels::FindTable& table = kernels::find_table();
+  if (dtype == int32) return table.int32;
+  if (dtype == int64) return table.int64;
+  if (contains(wide_floats, dtype)) return kernel_for(table.floats, dtype);
+  constexpr DTypeSet narrow = (reals | booleans) & ~(wide_floats | set_of({int32, int64}));
+  return visit<narrow>(dtype, [](auto zero) {
+    return kernels::FindKernels{find_in_rows<decltype(zero)>, find_in_columns<decltype(zero)>};
+  });
+}
+
+// The position along `axis` of the first extremum of a contiguous tensor.
 Tensor find_extrema(const char* function, const Tensor& x, int axis, Fold kind) {
   const DType dtype = node(x).dtype;
-  const Tensor extrema = fold(function, x, {AxisSet{1} << axis, false}, {kind, dtype});
+  const Tensor extrema = converted(
+      fold(function, x, {AxisSet{1} << axis, false}, {kind, folding_dtype(dtype)}), dtype);
   Tensor positions = allocate_like(extrema, int64);
-  const kernels::FindTable& table = kernels::find_table();
-  const kernels::FindKernels& find = dtype == int32   ? table.int32
-                                     : dtype == int64 ? table.int64
-                                                      : kernel_for(table.floats, dtype);
+  const kernels::FindKernels find = find_kernels(dtype);
   const AroundAxis dims(node(x).shape, axis);
   const auto size = static_cast<std::int64_t>(dtype_size(dtype));
   const double nanoseconds = 2 + 0.1 * static_cast<double>(dims.length);
@@ -81,8 +144,7 @@ Tensor position_of_extrema(const char* function, const Tensor& x, int given_axis
     fail<ValueError>(function, "expected at least one element along axis ", axis, ", got shape ",
                      x.shape());
   }
-  const DType dtype = x.dtype() == boolean ? int32 : folding_dtype(x.dtype());
-  if (x.is_contiguous()) return find_extrema(function, converted(x, dtype), axis, kind);
+  if (x.is_contiguous()) return find_extrema(function, x, axis, kind);
 
   // Elements that a broadcast repeats are looked at once.
   const Strides strides = strides_of(x);
@@ -90,8 +152,7 @@ Tensor position_of_extrema(const char* function, const Tensor& x, int given_axis
   for (int i = 0; i < x.rank(); ++i) {
     if (strides[i] == 0) distinct[i] = std::min<std::int64_t>(distinct[i], 1);
   }
-  const Tensor positions =
-      find_extrema(function, packed(converted(view(x, distinct, strides), dtype)), axis, kind);
+  const Tensor positions = find_extrema(function, packed(view(x, distinct, strides)), axis, kind);
   const Shape shape = Reduction{AxisSet{1} << axis, false}.shape_from(x.shape());
   return packed(view(positions, shape, broadcast_strides(positions, shape)));
 }

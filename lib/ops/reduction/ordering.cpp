@@ -10,6 +10,20 @@ namespace {
 
 constexpr DTypeSet ordered = reals | booleans;
 
+// `ranked_positions`, as a step of a composite op.
+struct Ranking : Unlisted {
+  static constexpr auto name = "Ranking";
+  static constexpr auto calculus = Calculus::cut;
+  const char* caller;
+  int axis;
+  std::int64_t count;
+  bool greatest_first;
+
+  Tensor forward(const Tensor& x) const {
+    return ranked_positions(caller, x, axis, count, greatest_first);
+  }
+};
+
 template <Tensor (*order)(const Tensor&, int)>
 struct Sorting : Op {
   static constexpr auto dtypes = ordered;
@@ -17,7 +31,7 @@ struct Sorting : Op {
 
   Tensor positions(const char* function, const Tensor& x) const {
     const int along = normalize_axis(function, axis, x.rank());
-    return ranked_positions(function, x, along, x.shape()[along], false);
+    return run(Ranking{{}, function, along, x.shape()[along], false}, x);
   }
 
   Attrs attributes() const { return {{"axis", std::int64_t{axis}}}; }
@@ -59,7 +73,7 @@ struct Greatest : Op {
       fail<ValueError>(function, "expected k in [0, ", x.shape().back(), "] for shape ", x.shape(),
                        ", got ", k);
     }
-    const Tensor positions = ranked_positions(function, x, x.rank() - 1, k, true);
+    const Tensor positions = run(Ranking{{}, function, x.rank() - 1, k, true}, x);
     return {take_along_axis(x, positions, -1), positions};
   }
 

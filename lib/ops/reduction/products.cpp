@@ -3,8 +3,9 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/reduction/product_derivatives.hpp"
 #include "ops/reduction/reducing.hpp"
-#include "xtape/elementwise.hpp"
+#include "xtape/array.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::detail {
@@ -38,12 +39,6 @@ void rescue_products(const char* function, const Tensor& products, const Tensor&
   }
 }
 
-// For each element, the product of the others along `axis`. Nothing is divided, so zeros are no
-// special case.
-Tensor products_of_others(const Tensor& x, int axis) {
-  return cumprod(x, axis, {true, false}) * cumprod(x, axis, {true, true});
-}
-
 struct Prod : Reducing<reduce_prod> {
   static constexpr auto name = "Prod";
   static constexpr auto function = "reduce_prod";
@@ -61,21 +56,33 @@ struct Prod : Reducing<reduce_prod> {
     return in_dtype(std::move(products), dtype);
   }
 
-  // The axes go one at a time, and the chain rule multiplies their slopes.
+  // The axes that go are gathered where the last of them is, and merged into one.
   void backward(Backward& step) const {
-    Tensor partial = widened(step.input(0));
-    const Tensor grad = with_kept_axes(widened(step.grad()), reduction, partial.shape());
-    Tensor slope;
-    for (int axis = partial.rank() - 1; axis >= 0; --axis) {
-      if (!reduction.removes(axis)) continue;
-      const Tensor others = products_of_others(partial, axis);
-      slope = slope.defined() ? slope * others : others;
-      const bool is_last = (reduction.axes & ((AxisSet{1} << axis) - 1)) == 0;
-      if (!is_last) partial = reduce_prod(partial, axis, true);
+    const Tensor& x = step.input(0);
+    if (reduction.axes == 0) return step.give(0, step.grad());
+    const Axes removed = axes_of(reduction.axes);
+    Axes order, back;
+    int first = 0;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (!reduction.removes(axis)) {
+        order.push_back(axis);
+      } else if ((reduction.axes >> axis) == 1) {
+        first = axis + 1 - static_cast<int>(removed.size());
+        for (const auto gone : removed) order.push_back(gone);
+      }
     }
-    if (!slope.defined()) return step.give(0, step.grad());
-    if (is_complex(slope.dtype())) slope = conj(slope);
-    step.give(0, in_dtype(mul_no_nan(slope, grad), step.input_dtype(0)));
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      back.push_back(static_cast<int>(std::find(order.begin(), order.end(), axis) - order.begin()));
+    }
+    const bool moves = !std::is_sorted(order.begin(), order.end());
+    const Tensor moved = moves ? transpose(x, order) : x;
+    const std::int64_t inner = product(moved.shape(), first + removed.size(), order.size());
+    const std::int64_t outer = product(moved.shape(), 0, first);
+    const std::int64_t length = product(moved.shape(), first, first + removed.size());
+    const Tensor lines = gradient_of_products({1, {}, true}, reshape(moved, {outer, length, inner}),
+                                              reshape(step.grad(), {outer, 1, inner}));
+    const Tensor grad = reshape(lines, moved.shape());
+    step.give(0, moves ? transpose(grad, back) : grad);
   }
 };
 

@@ -5,19 +5,13 @@
 
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
+#include "ops/reduction/ordinal.hpp"
 #include "ops/reduction/reducing.hpp"
 
 namespace xtape::detail {
 namespace {
 
 using std::int64_t;
-
-constexpr DTypeSet keyed_dtypes = set_of({int32, int64, float32, float64});
-
-Tensor keyed(const Tensor& x) {
-  const DType dtype = node(x).dtype;
-  return packed(converted(x, dtype == boolean ? int32 : folding_dtype(dtype)));
-}
 
 // An unsigned integer that is ordered as its element is.
 using Key = std::uint64_t;
@@ -92,19 +86,19 @@ class Ranker {
 
   template <class T>
   const Item* rank(const T* line, int64_t step) {
+    const auto element = [&](int64_t k) { return ordinal(line[k * step]); };
     const Key flip = flip_;
     const int64_t length = length_, count = count_, capacity = capacity_;
-    for (int64_t k = 0; k < capacity; ++k) items_[k] = {key_of(line[k * step]) ^ flip, k};
+    for (int64_t k = 0; k < capacity; ++k) items_[k] = {key_of(element(k)) ^ flip, k};
     sort_items(items_, spare_, capacity);
 
     // Only an element that beats the last of those kept so far is a candidate.
     int64_t held = count;
     Key bound = items_[count - 1].key;
-    T limit = line[items_[count - 1].position * step];
+    auto limit = element(items_[count - 1].position);
     for (int64_t k = capacity; k < length; ++k) {
-      if (__builtin_expect(flip != 0 ? line[k * step] <= limit : line[k * step] >= limit, 1))
-        continue;
-      const Key key = key_of(line[k * step]) ^ flip;
+      if (__builtin_expect(flip != 0 ? element(k) <= limit : element(k) >= limit, 1)) continue;
+      const Key key = key_of(element(k)) ^ flip;
       if (key >= bound) continue;  // only NaN gets this far in vain
       if (capacity == count) {
         int64_t at = count - 1;
@@ -116,7 +110,7 @@ class Ranker {
         sort_items(items_, spare_, std::exchange(held, count));
       }
       bound = items_[count - 1].key;
-      limit = line[items_[count - 1].position * step];
+      limit = element(items_[count - 1].position);
     }
     if (held > count) sort_items(items_, spare_, held);
     return items_;
@@ -141,10 +135,10 @@ void search(int64_t* points, const T* sorted, int64_t length, const T* values, i
     const int64_t searches = std::min(together, count - first);
     Key keys[together];
     int64_t low[together] = {};
-    for (int64_t i = 0; i < searches; ++i) keys[i] = key_of(values[first + i]);
+    for (int64_t i = 0; i < searches; ++i) keys[i] = key_of(ordinal(values[first + i]));
     for (int64_t span = length; span > 0; span /= 2) {
       for (int64_t i = 0; i < searches; ++i) {
-        const Key probe = key_of(sorted[low[i] + (span - 1) / 2]);
+        const Key probe = key_of(ordinal(sorted[low[i] + (span - 1) / 2]));
         const int64_t is_before = (probe < keys[i]) | (right & (probe == keys[i]));
         low[i] += -is_before & ((span + 1) / 2);
       }
@@ -161,14 +155,14 @@ Tensor ranked_positions(const char* function, const Tensor& x, int axis, int64_t
   shape[axis] = count;
   Tensor positions = allocate(function, int64, shape);
   if (node(positions).size == 0) return positions;
-  const Tensor elements = keyed(x);
+  const Tensor elements = packed(x);
   const AroundAxis dims(node(x).shape, axis);
   const auto nanoseconds = static_cast<double>(dims.length + 10 * count);
   parallel_for(dims.outer * dims.inner, nanoseconds, [&](int64_t begin, int64_t end) {
     Ranker ranker(dims.length, count, greatest_first);
     for (int64_t line = begin; line < end; ++line) {
       const int64_t column = dims.inner == 1 ? 0 : line % dims.inner;
-      const Item* items = visit<keyed_dtypes>(node(elements).dtype, [&](auto zero) {
+      const Item* items = visit<reals | booleans>(node(elements).dtype, [&](auto zero) {
         const auto* first = data_of<decltype(zero)>(elements);
         return ranker.rank(first + (line - column) * dims.length + column, dims.inner);
       });
@@ -182,13 +176,13 @@ Tensor ranked_positions(const char* function, const Tensor& x, int axis, int64_t
 Tensor insertion_points(const Tensor& sorted, const Tensor& values, bool right) {
   Tensor points = allocate_like(values, int64);
   if (node(points).size == 0) return points;
-  const Tensor rows = keyed(sorted), wanted = keyed(values);
+  const Tensor rows = packed(sorted), wanted = packed(values);
   const int64_t length = node(sorted).shape.back();
   const int64_t each = sorted.rank() == 1 ? node(values).size : node(values).shape.back();
   parallel_for(node(values).size, 20, [&](int64_t at, int64_t end) {
     while (at < end) {
       const int64_t count = std::min(end - at, each - at % each);
-      visit<keyed_dtypes>(node(rows).dtype, [&](auto zero) {
+      visit<reals | booleans>(node(rows).dtype, [&](auto zero) {
         using T = decltype(zero);
         search(mutable_data<int64_t>(points) + at, data_of<T>(rows) + at / each * length, length,
                data_of<T>(wanted) + at, count, right);

@@ -3,9 +3,10 @@
 
 #include "core/arithmetic.hpp"
 #include "core/parallel.hpp"
+#include "core/pool.hpp"
 #include "kernels/scan.hpp"
+#include "ops/reduction/product_derivatives.hpp"
 #include "ops/reduction/reducing.hpp"
-#include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::detail {
@@ -14,24 +15,18 @@ namespace {
 using kernels::Scan;
 using std::int64_t;
 
-// `addends` has the shape and dtype of `x`, and only a recurrence has them.
-Tensor scan(Scan kind, const Tensor& x, const Tensor* addends, int axis, ScanOptions options) {
-  const DType dtype = node(x).dtype;
-  if (node(x).size == 0) return allocate_like(x);
-  const DType wide = is_integer(dtype)   ? int64
-                     : is_complex(dtype) ? complex128
-                                         : folding_dtype(dtype);
+kernels::ScanKernel scan_kernel(Scan kind, DType dtype) {
   const kernels::ScanTable& table = kernels::scan_table();
-  const kernels::ScanKernel kernel = (wide == float32   ? table.float32
-                                      : wide == float64 ? table.float64
-                                      : wide == int64   ? table.int64
-                                                        : table.complex128)[static_cast<int>(kind)];
-  const Tensor first = packed(converted(x, wide));
-  const Tensor second = addends != nullptr ? packed(converted(*addends, wide)) : first;
-  Tensor result = allocate_like(first);
+  return (dtype == float32   ? table.float32
+          : dtype == float64 ? table.float64
+          : dtype == int64   ? table.int64
+                             : table.complex128)[static_cast<int>(kind)];
+}
 
-  const AroundAxis dims(node(x).shape, axis);
-  const auto size = static_cast<int64_t>(dtype_size(wide));
+void scan_directly(Scan kind, const Tensor& x, const Tensor& result, AroundAxis dims,
+                   ScanOptions options) {
+  const kernels::ScanKernel kernel = scan_kernel(kind, node(x).dtype);
+  const auto size = static_cast<int64_t>(dtype_size(node(x).dtype));
   const int64_t start = options.reverse ? (dims.length - 1) * dims.inner : 0;
   const int64_t stride = dims.length * dims.inner;
   const auto scan_lines = [&](int64_t at, int64_t end) {
@@ -40,9 +35,8 @@ Tensor scan(Scan kind, const Tensor& x, const Tensor* addends, int axis, ScanOpt
       const int64_t width = std::min({end - at, dims.inner - column, kernels::scan_panel});
       const int64_t count = width == dims.inner ? (end - at) / width : 1;
       const int64_t offset = ((at - column) * dims.length + column + start) * size;
-      kernel({mutable_data<char>(result) + offset, data_of<char>(first) + offset,
-              data_of<char>(second) + offset, count, stride, dims.length,
-              options.reverse ? -dims.inner : dims.inner, width, options.exclusive});
+      kernel({mutable_data<char>(result) + offset, data_of<char>(x) + offset, count, stride,
+              dims.length, options.reverse ? -dims.inner : dims.inner, width, options.exclusive});
       at += count * width;
     }
   };
@@ -53,29 +47,71 @@ Tensor scan(Scan kind, const Tensor& x, const Tensor* addends, int axis, ScanOpt
   parallel_for(divide_up(lines, group), nanoseconds, [&](int64_t begin, int64_t end) {
     scan_lines(begin * group, std::min(end * group, lines));
   });
-  return in_dtype(std::move(result), dtype);
 }
 
-// h[0] = 0 and h[i + 1] = factors[i] * h[i] + addends[i]. Its gradient is itself, run the other
-// way, so it gives a running product derivatives of every order without a division.
-struct Recurrence : Unlisted {
-  static constexpr auto name = "LinearRecurrence";
-  static constexpr auto calculus = Calculus::general;
-  static constexpr auto saved = saves::input(0) | saves::outputs;
-  int axis;
-  bool reverse;
+// Scans a dtype that has no kernel, through wide copies of tiles. Lines that are longer than a tile
+// go on from the totals of the tile before, which are put in a row in front of it.
+void scan_by_tiles(Scan kind, const Tensor& x, const Tensor& result, AroundAxis dims,
+                   ScanOptions options) {
+  constexpr int64_t tile = 4096;
+  const DType dtype = node(x).dtype;
+  const DType wide = is_integer(dtype) ? int64 : is_complex(dtype) ? complex128 : float64;
+  const kernels::ScanKernel kernel = scan_kernel(kind, wide);
+  const auto size = static_cast<int64_t>(dtype_size(dtype));
+  const auto wide_size = static_cast<int64_t>(dtype_size(wide));
+  const int64_t panel = std::min<int64_t>(dims.inner, 256), panels = divide_up(dims.inner, panel);
+  const int64_t most_rows = std::min(dims.length, tile / panel);
+  const int64_t group = std::min(dims.outer, tile / (most_rows * panel));  // 1 if lines are cut
+  const Strides strides = {dims.length * dims.inner, options.reverse ? -dims.inner : dims.inner, 1};
 
-  Tensor forward(const Tensor& factors, const Tensor& addends) const {
-    return scan(Scan::recurrence, factors, &addends, axis, {true, reverse});
-  }
+  const auto scan_tiles = [&](int64_t item, int64_t end) {
+    const int64_t room = group * most_rows * panel;
+    const Scratch<char> narrow(room * size), in((room + panel) * wide_size),
+        out((room + panel) * wide_size);
+    const Scratch<float> singles(is_half(dtype) ? room : 0);
+    for (; item < end; ++item) {
+      const int64_t outer = item / panels * group, column = item % panels * panel;
+      const int64_t count = std::min(group, dims.outer - outer);
+      const int64_t width = std::min(panel, dims.inner - column), row_bytes = width * wide_size;
+      for (int64_t done = 0; done < dims.length; done += most_rows) {
+        const int64_t rows = std::min(most_rows, dims.length - done), carried = done > 0 ? 1 : 0;
+        const int64_t row = options.reverse ? dims.length - 1 - done : done;
+        const int64_t offset = (outer * strides[0] + row * dims.inner + column) * size;
+        const Shape shape = {count, rows, width};
+        const Strides dense = {rows * width, width, 1};
+        const int64_t elements = count * rows * width;
+        copy_strided(narrow.data(), dense, data_of<char>(x) + offset, strides, shape, size);
+        convert(in.data() + carried * row_bytes, wide, narrow.data(), dtype, elements);
+        // A line that goes on needs its last total too, so it is scanned inclusively.
+        const bool is_cut = most_rows < dims.length, shifts = is_cut && options.exclusive;
+        kernel({out.data() + (1 - carried) * row_bytes, in.data(), count, rows * width,
+                rows + carried, width, width, options.exclusive && !is_cut});
+        if (shifts && done == 0) kernel({out.data(), in.data(), 1, 0, 1, width, width, true});
+        std::copy_n(out.data() + rows * row_bytes, row_bytes, in.data());
+        const void* totals = out.data() + (shifts ? 0 : row_bytes);
+        if (is_half(dtype)) {
+          convert(singles.data(), float32, totals, wide, elements);
+          convert(narrow.data(), dtype, singles.data(), float32, elements);
+        } else {
+          convert(narrow.data(), dtype, totals, wide, elements);
+        }
+        copy_strided(mutable_data<char>(result) + offset, strides, narrow.data(), dense, shape,
+                     size);
+      }
+    }
+  };
+  parallel_for(divide_up(dims.outer, group) * panels,
+               static_cast<double>(group * dims.length * panel), scan_tiles);
+}
 
-  void backward(Backward& step) const {
-    const Tensor adjoint =
-        run(Recurrence{{}, axis, !reverse}, conjugated(step.input(0)), step.grad());
-    if (step.needs(0)) step.give(0, adjoint * conjugated(step.output()));
-    if (step.needs(1)) step.give(1, adjoint);
-  }
-};
+Tensor scan(Scan kind, const Tensor& x, int axis, ScanOptions options) {
+  Tensor result = allocate_like(x);
+  if (node(x).size == 0) return result;
+  const bool has_kernel = contains(wide_floats | set_of({int64, complex128}), node(x).dtype);
+  (has_kernel ? scan_directly : scan_by_tiles)(kind, packed(x), result,
+                                               AroundAxis(node(x).shape, axis), options);
+  return result;
+}
 
 template <Tensor (*cumulate)(const Tensor&, int, ScanOptions)>
 struct Scanning : Op {
@@ -101,7 +137,7 @@ struct Cumsum : Scanning<cumsum> {
   static constexpr auto function = "cumsum";
   static constexpr auto calculus = Calculus::linear;
 
-  Tensor forward(const Tensor& x) const { return scan(Scan::sum, x, nullptr, axis, options); }
+  Tensor forward(const Tensor& x) const { return scan(Scan::sum, x, axis, options); }
   void backward(Backward& step) const {
     step.give(0, cumsum(step.grad(), axis, {options.exclusive, !options.reverse}));
   }
@@ -113,18 +149,9 @@ struct Cumprod : Scanning<cumprod> {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs;
 
-  Tensor forward(const Tensor& x) const { return scan(Scan::product, x, nullptr, axis, options); }
-
-  // An element's gradient is the product before it, times the gradients of the results after it,
-  // each weighted by the product in between.
+  Tensor forward(const Tensor& x) const { return scan(Scan::product, x, axis, options); }
   void backward(Backward& step) const {
-    const Tensor x = conjugated(widened(step.input(0)));
-    const Tensor grad = widened(step.grad());
-    const Recurrence backwards{{}, axis, !options.reverse};
-    const Tensor after =
-        options.exclusive ? run(backwards, x, grad) : grad + run(backwards, x, mul_no_nan(x, grad));
-    const Tensor before = cumprod(x, axis, {true, options.reverse});
-    step.give(0, in_dtype(mul_no_nan(before, after), step.input_dtype(0)));
+    step.give(0, gradient_of_products({axis, options, false}, step.input(0), step.grad()));
   }
 };
 

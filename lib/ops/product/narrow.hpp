@@ -1,0 +1,16 @@
+// Products of halves and of narrow integers, which have no kernels of their own.
+#pragma once
+
+#include "ops/product/stack.hpp"
+
+namespace xtape::detail {
+
+/// The dtype in which a narrow one is multiplied.
+constexpr DType product_dtype(DType dtype) { return is_half(dtype) ? float32 : int32; }
+
+/// Fills the contiguous `out` with a b. Blocks are widened to 32 bits one at a time, and each sum
+/// is rounded once. The caller has checked the shapes.
+void multiply_narrow(const char* function, const MatrixStack& a, const MatrixStack& b,
+                     const Tensor& out);
+
+}  // namespace xtape::detail
