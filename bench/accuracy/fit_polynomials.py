@@ -98,6 +98,12 @@ def scaled_erfc(t: Real) -> Real:
     return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
 
 
+def scaled_normal_tail(t: Real) -> Real:
+    """(x + 4) exp(x^2 / 2) erfc(x / sqrt(2)) / 2, where t = x / (x + 4)."""
+    x = 4 * t / (1 - t)
+    return (x + 4) * mp.exp(x * x / 2) * mp.erfc(x / mp.sqrt(2)) / 2
+
+
 def inverse_erf(w: Real) -> Real:
     """erfinv(x), where w = -log(1 - x^2)."""
     complement = -w - mp.log(1 + mp.sqrt(-mp.expm1(-w)))
@@ -182,6 +188,15 @@ FITS = [
         -0.375,
         (0.385, 0.525),
         (11, 23),
+    ),
+    Fit(
+        "normal_tail",
+        "(x + 4) exp(x^2 / 2) erfc(x / sqrt(2)) / 2 = P(x / (x + 4) - 3 / 8)",
+        lambda t: scaled_normal_tail(t + 0.375),
+        lambda t: 1 / scaled_normal_tail(t + 0.375),
+        -0.375,
+        (0.393, 0.529),
+        (9, 22),
     ),
     Fit(
         "erfinv",

@@ -35,7 +35,7 @@ struct LogicKernels {
 struct ExponentialKernels {
   FloatKernels exp, expm1, log, log1p, xlogy, pow, sigmoid;
   FloatKernels sinh, cosh, tanh, asinh, acosh, atanh;
-  FloatKernels sigmoid_gradient, tanh_gradient;
+  FloatKernels sigmoid_slope, sigmoid_gradient, tanh_gradient;
 };
 
 struct TrigonometricKernels {

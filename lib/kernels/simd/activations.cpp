@@ -9,7 +9,6 @@ using math::at_most;
 using math::keep;
 using math::mul_no_nan;
 using math::pick;
-using math::root_half;
 
 // A gate is exactly 0 or 1 this far out, so clamping to it spares a product of 0 and infinity.
 constexpr int saturated = 1000;
@@ -55,8 +54,8 @@ Batch<T> elu(Batch<T> x) {
 }
 
 template <class T>
-Batch<T> elu_gradient(Batch<T> out, Batch<T> grad) {
-  return mul_no_nan(at_most(out, 0) + 1, grad);
+Batch<T> elu_gradient(Batch<T> x, Batch<T> grad) {
+  return mul_no_nan(math::exp_nonpositive(at_most(x, 0)), grad);
 }
 
 template <class T>
@@ -67,8 +66,9 @@ Batch<T> silu(Batch<T> x) {
 // The slope of x sigmoid(u), given x du/dx.
 template <class T>
 Batch<T> sigmoid_gate_slope(Batch<T> u, Batch<T> stretch) {
-  const Batch<T> gate = math::sigmoid(u);
-  return mul_add(gate * stretch, 1 - gate, gate);
+  const Batch<T> odds = math::exp_nonpositive(math::negative_abs(u));
+  const Batch<T> greater = 1 / (1 + odds), lesser = odds * greater;
+  return mul_add(lesser * stretch, greater, pick(u < 0, lesser, greater));
 }
 
 template <class T>
@@ -88,30 +88,41 @@ Batch<T> softplus_gradient(Batch<T> x, Batch<T> grad) {
   return mul_no_nan(math::sigmoid(x), grad);
 }
 
+// gelu is relu less a dip, |x| times the normal distribution's mass beyond |x|. The dip and its
+// slope are each a bell times a tame factor, so they keep their digits however small they are.
 template <class T>
-Batch<T> log_tails(Batch<T> x) {
-  return math::log_erfc(x * static_cast<T>(root_half));
+Batch<T> bell(Batch<T> x) {
+  return math::exp_nonpositive(x * x * T{-0.5});
 }
 
-// The standard normal distribution function, with a small absolute error, given `log_tails(x)`.
+// |x|, up to where the bell is 0.
 template <class T>
-Batch<T> normal_cdf(Batch<T> logarithm, Batch<T> x) {
-  const math::Octave<T> octave(logarithm, math::exponent_bias<T> - 1);
-  const math::Mask<T> near = math::abs(x) < static_cast<T>(math::erf_saturation<T> / root_half);
-  const Batch<T> tail = octave.exp_r() * keep(near, octave.scale());
-  return pick(x < 0, tail, 1 - tail);
-}
-
-template <class T>
-Batch<T> gelu(Batch<T> logarithm, Batch<T> x) {
-  return at_least(x, -saturated) * normal_cdf(logarithm, x);
+Batch<T> distance(Batch<T> x) {
+  return at_most(math::abs(x), math::by_type<T>(13.3, 37.7));
 }
 
 template <class T>
-Batch<T> gelu_gradient(Batch<T> logarithm, Batch<T> x, Batch<T> grad) {
-  const Batch<T> bell = math::exp_nonpositive(x * x * T{-0.5});
-  return mul_no_nan(
-      mul_add(bell, clamped(x) * static_cast<T>(normal_peak), normal_cdf(logarithm, x)), grad);
+Batch<T> dip_factor(Batch<T> x) {
+  const Batch<T> share = distance(x) / (distance(x) + 4);
+  return math::polynomial(share - T{0.375}, coefficients::normal_tail) * share;
+}
+
+template <class T>
+Batch<T> dip_slope_factor(Batch<T> x) {
+  const Batch<T> size = distance(x), inverse = 1 / (size + 4);
+  return mul_add(math::polynomial(mul_add(size, inverse, T{-0.375}), coefficients::normal_tail),
+                 inverse, size * static_cast<T>(-normal_peak));
+}
+
+template <class T>
+Batch<T> gelu(Batch<T> factor, Batch<T> x) {
+  return mul_add(negated(factor), bell(x), relu(x)) | math::sign_bit(x);
+}
+
+template <class T>
+Batch<T> gelu_gradient(Batch<T> factor, Batch<T> x, Batch<T> grad) {
+  const Batch<T> dip_slope = factor * bell(x);
+  return mul_no_nan(pick(x < 0, dip_slope, 1 - dip_slope), grad);
 }
 
 // x (linear + order * cubic x^2): the gate's argument, or for order 3 its slope times x.
@@ -159,16 +170,16 @@ constexpr ActivationKernels make_table() {
   table.elu = XTAPE_INTERLEAVED_KERNELS(elu);
   table.silu = XTAPE_INTERLEAVED_KERNELS(silu);
   table.softplus = XTAPE_FLOAT_KERNELS(softplus);
-  table.gelu = XTAPE_TWO_PASS_KERNELS(1, log_tails, gelu);
+  table.gelu = XTAPE_TWO_PASS_KERNELS(1, dip_factor, gelu);
   table.tanh_gelu = XTAPE_INTERLEAVED_KERNELS(tanh_gelu);
   table.relu_gradient = XTAPE_FLOAT_KERNELS(relu_gradient);
   table.relu6_gradient = XTAPE_FLOAT_KERNELS(relu6_gradient);
   table.leaky_relu_gradient = XTAPE_FLOAT_KERNELS(leaky_relu_gradient);
-  table.elu_gradient = XTAPE_FLOAT_KERNELS(elu_gradient);
-  table.silu_gradient = XTAPE_FLOAT_KERNELS(silu_gradient);
+  table.elu_gradient = XTAPE_INTERLEAVED_KERNELS(elu_gradient);
+  table.silu_gradient = XTAPE_INTERLEAVED_KERNELS(silu_gradient);
   table.softplus_gradient = XTAPE_FLOAT_KERNELS(softplus_gradient);
-  table.gelu_gradient = XTAPE_TWO_PASS_KERNELS(2, log_tails, gelu_gradient);
-  table.tanh_gelu_gradient = XTAPE_FLOAT_KERNELS(tanh_gelu_gradient);
+  table.gelu_gradient = XTAPE_TWO_PASS_KERNELS(2, dip_slope_factor, gelu_gradient);
+  table.tanh_gelu_gradient = XTAPE_INTERLEAVED_KERNELS(tanh_gelu_gradient);
   table.sigmoid_loss = XTAPE_FLOAT_KERNELS(sigmoid_loss);
   table.sigmoid_loss_gradient = XTAPE_FLOAT_KERNELS(sigmoid_loss_gradient);
   return table;

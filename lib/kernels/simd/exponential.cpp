@@ -64,9 +64,16 @@ Batch<T> inverse_tanh(Batch<T> x) {
   return (math::log1p((size + size) / (1 - size)) * T{0.5}) | sign_bit(x);
 }
 
+// It starts from x, since a sigmoid that has rounded to 1 says nothing of its slope.
 template <class T>
-Batch<T> sigmoid_gradient(Batch<T> out, Batch<T> grad) {
-  return math::mul_no_nan(out * (1 - out), grad);
+Batch<T> sigmoid_slope(Batch<T> x) {
+  const Batch<T> odds = math::exp_nonpositive(math::negative_abs(x));
+  return odds / mul_add(odds, odds + 2, 1);
+}
+
+template <class T>
+Batch<T> sigmoid_gradient(Batch<T> x, Batch<T> grad) {
+  return math::mul_no_nan(sigmoid_slope(x), grad);
 }
 
 template <class T>
@@ -106,7 +113,8 @@ constexpr ExponentialKernels make_table() {
   table.asinh = XTAPE_FLOAT_KERNELS(inverse_sinh);
   table.acosh = XTAPE_FLOAT_KERNELS(inverse_cosh);
   table.atanh = XTAPE_FLOAT_KERNELS(inverse_tanh);
-  table.sigmoid_gradient = XTAPE_FLOAT_KERNELS(sigmoid_gradient);
+  table.sigmoid_slope = XTAPE_FLOAT_KERNELS(sigmoid_slope);
+  table.sigmoid_gradient = XTAPE_INTERLEAVED_KERNELS(sigmoid_gradient);
   table.tanh_gradient = XTAPE_FLOAT_KERNELS(tanh_gradient);
   return table;
 }

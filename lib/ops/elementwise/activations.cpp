@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/elementwise/elementwise_op.hpp"
+#include "ops/elementwise/slopes.hpp"
 #include "xtape/nn/activations.hpp"
 
 namespace xtape {
@@ -72,20 +73,18 @@ struct LeakyRelu : Op {
 struct Elu : UnaryOp<Elu> {
   static constexpr auto name = "Elu", function = "elu";
   static constexpr DTypeSet dtypes = floats;
-  static constexpr auto saved = saves::outputs;
   static constexpr float nanoseconds_each = 0.3F;
 
   static const auto& simd() { return activation_kernels().elu; }
   static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(activation_kernels().elu_gradient, at.out);
-    return at.chain(where(at.out >= 0, 1, at.out + 1));
+    if (at.can_fuse) return at.fused(activation_kernels().elu_gradient, at.x, nanoseconds_each);
+    return at.chain(exp(where(at.x >= 0, 0, at.x)));
   }
 };
 
 // The slope of x sigmoid(u), given x du/dx.
 Tensor sigmoid_gate_slope(const Tensor& u, const Tensor& stretch) {
-  const Tensor gate = sigmoid(u);
-  return gate + mul_no_nan(stretch, gate * (1 - gate));
+  return sigmoid(u) + mul_no_nan(stretch, sigmoid_slope(u));
 }
 
 struct Silu : UnaryOp<Silu> {

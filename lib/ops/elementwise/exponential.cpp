@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "ops/elementwise/elementwise_op.hpp"
+#include "ops/elementwise/slopes.hpp"
 
 namespace xtape {
 namespace detail {
@@ -80,7 +81,6 @@ struct Xlogy : BinaryOp<Xlogy> {
 
 struct Sigmoid : UnaryOp<Sigmoid> {
   static constexpr auto name = "Sigmoid", function = "sigmoid";
-  static constexpr auto saved = saves::outputs;
   static constexpr float nanoseconds_each = 0.4F;
 
   static const auto& simd() { return exponential_kernels().sigmoid; }
@@ -90,9 +90,25 @@ struct Sigmoid : UnaryOp<Sigmoid> {
     return (x.real() < 0 ? small : T{1}) / (T{1} + small);
   }
   static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(exponential_kernels().sigmoid_gradient, at.out);
-    return at.chain(at.out * (1 - at.out));
+    if (at.can_fuse)
+      return at.fused(exponential_kernels().sigmoid_gradient, at.x, nanoseconds_each);
+    return at.chain(sigmoid_slope(at.x));
   }
+};
+
+// As a product of sigmoids, its own slope would cancel near 0.
+struct SigmoidSlope : UnaryOp<SigmoidSlope> {
+  static constexpr auto name = "SigmoidSlope", function = "gradient";
+  static constexpr auto saved = saves::inputs | saves::outputs;
+  static constexpr float nanoseconds_each = 0.4F;
+
+  static const auto& simd() { return exponential_kernels().sigmoid_slope; }
+  template <class T>
+  static T formula(T x) {
+    const T odds = std::exp(x.real() < 0 ? x : -x);
+    return odds / (T{1} + odds) / (T{1} + odds);
+  }
+  static Tensor gradient(const Point& at) { return at.chain(tanh(-0.5 * at.x) * at.out); }
 };
 
 struct Sinh : UnaryOp<Sinh> {
@@ -119,6 +135,8 @@ struct Cosh : UnaryOp<Cosh> {
   static Tensor gradient(const Point& at) { return at.chain(sinh(at.x)); }
 };
 
+// Its slope comes from its result, and so has an absolute error. Keeping the input as well, for the
+// tails, would slow a chain of small steps by a quarter.
 struct Tanh : UnaryOp<Tanh> {
   static constexpr auto name = "Tanh", function = "tanh";
   static constexpr auto saved = saves::outputs;
@@ -173,6 +191,8 @@ struct Atanh : UnaryOp<Atanh> {
 };
 
 }  // namespace
+
+Tensor sigmoid_slope(const Tensor& x) { return run(SigmoidSlope{}, x); }
 
 void list_exponential_ops(OpList& ops) {
   ops.add<Exp, Expm1, Log, Log1p, Xlogy, Sigmoid, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh>();
