@@ -1,10 +1,14 @@
 // A band of queries meets the keys a block at a time, under a running softmax. The backward pass
 // computes each tile of weights again, so only two numbers a query are kept for it.
+//
+// A masked weight is 0, but 0 times a NaN or an infinity is NaN. So a result that is not finite is
+// computed again, `careful` to leave the masked terms out. Both ways give the rest the same bits.
 #include "ops/product/attend.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 #include "core/check.hpp"
 #include "core/parallel.hpp"
@@ -12,6 +16,7 @@
 #include "kernels/attention.hpp"
 #include "ops/product/blocking.hpp"
 #include "ops/product/stack.hpp"
+#include "ops/reduction/fold.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::detail {
@@ -78,23 +83,24 @@ struct Sizes {
 
 template <class T>
 struct Problem : Sizes {
-  bool causal;
+  bool causal, careful;
   T scale;
   Heads<T> q, k, v;
   Tensor whole_mask;  // a view with a row for each query and a column for each key
   Heads<std::uint8_t> mask;
-  T* softmaxes;
+  Heads<T> softmaxes;
 
-  Problem(const AttentionInputs& in, const Tensor& kept)
+  Problem(const AttentionInputs& in, const Tensor& kept, bool takes_care)
       : Sizes(in),
         causal(in.causal),
+        careful(takes_care),
         scale(static_cast<T>(attention_scale(depth))),
         q(in.q, in.batch),
         k(in.k, in.batch),
         v(in.v, in.batch),
         whole_mask(broadcast_mask(in)),
         mask(whole_mask.defined() ? whole_mask : in.q, in.batch),
-        softmaxes(mutable_data<T>(kept)) {}
+        softmaxes(kept, in.batch) {}
 
   Tensor broadcast_mask(const AttentionInputs& in) const {
     if (!in.mask.defined()) return {};
@@ -105,6 +111,31 @@ struct Problem : Sizes {
 
   double band_nanoseconds() const { return product_nanoseconds<T>(band, keys, depth + width + 16); }
 };
+
+// Runs `block`, whose B is `b`, but a 0 in A leaves out a row of B that is not finite.
+template <class T>
+void multiply_but_for_zeros(const TileKernels<T>& tiles, kernels::Block<T> block, Matrix<T> b) {
+  const std::int64_t n = block.n;
+  const Scratch<T> finite(block.k * n);
+  copy_matrix(finite.data(), n, b, block.k, n);
+  std::vector<std::int64_t> set_aside;
+  for (std::int64_t p = 0; p < block.k; ++p) {
+    T* row = finite.data() + p * n;
+    if (std::all_of(row, row + n, [](T x) { return std::isfinite(x); })) continue;
+    std::fill_n(row, n, T{0});
+    set_aside.push_back(p);
+  }
+  block.b = {finite.data(), n, tiles.width};
+  tiles.multiply(block);
+  for (const std::int64_t p : set_aside) {
+    for (std::int64_t i = 0; i < block.m; ++i) {
+      const T factor = *block.a.from(i, p).data;
+      if (factor == 0) continue;
+      T* sums = block.c + i * block.c_stride;
+      for (std::int64_t j = 0; j < n; ++j) sums[j] += factor * *b.from(p, j).data;
+    }
+  }
+}
 
 // One thread's walk over bands of queries, and the tiles of scores that each has.
 template <class T>
@@ -119,20 +150,25 @@ class Band {
   // Writes the band's rows of the output.
   void attend(std::int64_t head, std::int64_t index, Rows<T> output) {
     start(head, index);
-    std::fill_n(softmax_.maximum, p_.band, -std::numeric_limits<T>::infinity());
-    std::fill_n(softmax_.total, p_.band, T{0});
+    std::fill_n(maxima_, p_.band, -std::numeric_limits<T>::infinity());
+    std::fill_n(totals_, p_.band, T{0});
     T* out = output[first_];
     T factors[widest_band];
     for (std::int64_t key = 0; key < keys_; key += key_block) {
       const kernels::ScoreTile<T> tile = score(key);
-      loops_.exponentiate(tile, softmax_, factors);
+      loops_.exponentiate(tile, {maxima_, totals_}, factors);
       if (key > 0) loops_.scale_rows(out, output.stride, factors, count_, p_.width);
-      tiles_.multiply({count_, p_.width, tile.keys, by_query(tile.scores),
-                       panels_of(tiles_, v_.from(key, 0), tile.keys, p_.width, room_.data()), out,
-                       output.stride, key > 0 ? Update::add : Update::assign});
+      weigh({count_, p_.width, tile.keys, by_query(tile.scores),
+             panels_of(tiles_, v_.from(key, 0), tile.keys, p_.width, room_.data()), out,
+             output.stride, key > 0 ? Update::add : Update::assign},
+            v_.from(key, 0));
     }
+    const Rows<T> kept = p_.softmaxes.rows_to_write(head);
     for (std::int64_t i = 0; i < count_; ++i) {
-      factors[i] = softmax_.total[i] == 0 ? 0 : 1 / softmax_.total[i];
+      const bool sees = totals_[i] != 0;
+      kept[0][first_ + i] = sees ? maxima_[i] : 0;
+      kept[1][first_ + i] = totals_[i];
+      factors[i] = sees ? 1 / totals_[i] : 0;
     }
     loops_.scale_rows(out, output.stride, factors, count_, p_.width);
   }
@@ -146,6 +182,11 @@ class Band {
   // Adds the band's terms to the gradients.
   void differentiate(std::int64_t head, std::int64_t index, const Gradients& grads) {
     start(head, index);
+    const Matrix<T> kept = p_.softmaxes[head].from(0, first_);
+    for (std::int64_t i = 0; i < padded_; ++i) {
+      maxima_[i] = i < count_ ? *kept.from(0, i).data : 0;
+      totals_[i] = i < count_ ? *kept.from(1, i).data : 0;
+    }
     const std::int64_t depth = p_.depth, width = p_.width;
     const Scratch<T> rows(p_.band * width), columns(width * p_.band), slopes(key_block * p_.band);
     const Scratch<T> query_room(p_.band * round_up(depth, tiles_.width));
@@ -160,19 +201,28 @@ class Band {
       const kernels::ScoreTile<T> tile = score(key);
       tiles_.multiply({tile.keys, padded_, width, v_.from(key, 0),
                        in_place(columns.data(), padded_), slopes.data(), padded_});
-      loops_.differentiate(tile, softmax_, slopes.data(), means);
+      loops_.differentiate(tile, {maxima_, totals_}, slopes.data(), means);
+      if (p_.careful) {
+        for (T* terms : {tile.scores, slopes.data()}) {
+          hide(terms, key, tile.keys, 0);
+          clear_idle_queries(terms, tile.keys, rows.data());
+        }
+      }
       if (grads.v.data != nullptr) {
-        tiles_.multiply({tile.keys, width, count_, by_key(tile.scores),
-                         in_place(rows.data(), width), grads.v[key], grads.v.stride, Update::add});
+        weigh({tile.keys, width, count_, by_key(tile.scores), in_place(rows.data(), width),
+               grads.v[key], grads.v.stride, Update::add},
+              {rows.data(), width, 1});
       }
       if (grads.k.data != nullptr) {
-        tiles_.multiply({tile.keys, depth, count_, by_key(slopes.data()), q, grads.k[key],
-                         grads.k.stride, Update::add});
+        weigh({tile.keys, depth, count_, by_key(slopes.data()), q, grads.k[key], grads.k.stride,
+               Update::add},
+              q_);
       }
       if (grads.q.data != nullptr) {
-        tiles_.multiply({count_, depth, tile.keys, by_query(slopes.data()),
-                         panels_of(tiles_, k_.from(key, 0), tile.keys, depth, room_.data()),
-                         grads.q[first_], grads.q.stride, key > 0 ? Update::add : Update::assign});
+        weigh({count_, depth, tile.keys, by_query(slopes.data()),
+               panels_of(tiles_, k_.from(key, 0), tile.keys, depth, room_.data()), grads.q[first_],
+               grads.q.stride, key > 0 ? Update::add : Update::assign},
+              k_.from(key, 0));
       }
     }
   }
@@ -187,8 +237,6 @@ class Band {
     k_ = p_.k[head];
     v_ = p_.v[head];
     if (p_.whole_mask.defined()) mask_ = p_.mask[head].from(first_, 0);
-    softmax_.maximum = p_.softmaxes + (head * p_.bands + index) * 2 * p_.band;
-    softmax_.total = softmax_.maximum + p_.band;
     transpose(columns_.data(), q_, p_.depth);
   }
 
@@ -202,14 +250,16 @@ class Band {
     const std::int64_t keys = std::min(key_block, keys_ - first_key);
     tiles_.multiply({keys, padded_, p_.depth, k_.from(first_key, 0),
                      in_place(columns_.data(), padded_), scores_.data(), padded_});
-    if (p_.whole_mask.defined() || (p_.causal && first_key + keys > first_)) hide(first_key, keys);
+    if (p_.whole_mask.defined() || (p_.causal && first_key + keys > first_)) {
+      hide(scores_.data(), first_key, keys, -std::numeric_limits<T>::infinity());
+    }
     return {scores_.data(), keys, padded_, p_.scale};
   }
 
-  void hide(std::int64_t first_key, std::int64_t keys) const {
-    constexpr T hidden = -std::numeric_limits<T>::infinity();
+  // Writes `hidden` at the masked places of a tile.
+  void hide(T* tile, std::int64_t first_key, std::int64_t keys, T hidden) const {
     for (std::int64_t key = first_key; key < first_key + keys; ++key) {
-      T* scores = scores_.data() + (key - first_key) * padded_;
+      T* scores = tile + (key - first_key) * padded_;
       if (p_.causal && key > first_) std::fill_n(scores, key - first_, hidden);
       if (!p_.whole_mask.defined()) continue;
       const std::uint8_t* allowed = mask_.from(0, key).data;
@@ -219,6 +269,19 @@ class Band {
         scores[i] = choices[allowed[i * mask_.row_stride] != 0];
       }
     }
+  }
+
+  // A query whose output has a gradient of zeros, as padding has, adds to no other gradient.
+  void clear_idle_queries(T* tile, std::int64_t keys, const T* grads) const {
+    for (std::int64_t i = 0; i < count_; ++i, grads += p_.width) {
+      if (std::any_of(grads, grads + p_.width, [](T grad) { return grad != 0; })) continue;
+      for (std::int64_t key = 0; key < keys; ++key) tile[key * padded_ + i] = 0;
+    }
+  }
+
+  // Runs a product whose A is a tile, and whose B is `rows` in panels.
+  void weigh(const kernels::Block<T>& block, Matrix<T> rows) const {
+    p_.careful ? multiply_but_for_zeros(tiles_, block, rows) : tiles_.multiply(block);
   }
 
   Matrix<T> by_key(const T* tile) const { return {tile, padded_, 1}; }
@@ -237,7 +300,7 @@ class Band {
   std::int64_t keys_ = 0;               // how many any of them may see
   Matrix<T> q_{}, k_{}, v_{};
   Matrix<std::uint8_t> mask_{};
-  kernels::RunningSoftmax<T> softmax_{};
+  T maxima_[widest_band] = {}, totals_[widest_band] = {};  // each query's running softmax
 };
 
 template <class T>
@@ -257,9 +320,9 @@ void attend_bands(const Problem<T>& p, const Heads<T>& output) {
 // dealt into `shares`, each with gradients of its own.
 template <class T>
 void differentiate_bands(const Problem<T>& p, const Heads<T>& grad, const Heads<T>& output,
-                         std::int64_t shares, const AttentionGradients& out) {
+                         std::int64_t shares, const AttentionParts& out) {
   const auto part = [&](int input, std::int64_t head) {
-    const Tensor& x = out.of[input];
+    const Tensor& x = out[input];
     return x.defined() ? Heads<T>(x, MatrixStack(x).batch()).rows_to_write(head) : Rows<T>{};
   };
   const double each = 2.5 * p.band_nanoseconds() * static_cast<double>(divide_up(p.bands, shares));
@@ -297,60 +360,88 @@ Tensor allocate_heads(const Tensor& like, const Shape& shape, bool zeros) {
   return view(room, shape, strides);
 }
 
+bool is_masked(const AttentionInputs& in) { return in.causal || in.mask.defined(); }
+
+bool is_empty(const AttentionInputs& in) {
+  return product(in.batch, 0, in.batch.size()) == 0 || in.q.dim(-2) == 0 || in.k.dim(-2) == 0 ||
+         in.v.dim(-1) == 0;
+}
+
+AttentionParts gradients_of(const AttentionInputs& inputs, const Attended& attended,
+                            const Tensor& grad, const bool (&needed)[3], bool careful) {
+  const Tensor* const operands[] = {&inputs.q, &inputs.k, &inputs.v};
+  const DType dtype = inputs.q.dtype();
+  const auto shape_of = [&](int i, const Shape& batch) {
+    return joined(batch, {operands[i]->dim(-2), operands[i]->dim(-1)});
+  };
+  AttentionParts out;
+  if (is_empty(inputs)) {
+    for (int i = 0; i < 3; ++i) {
+      if (needed[i]) out[i] = allocate_zeros(function, dtype, shape_of(i, inputs.batch));
+    }
+    return out;
+  }
+  const Sizes sizes(inputs);
+  const std::int64_t shares = std::max<std::int64_t>(std::min(4 / sizes.heads, sizes.bands / 4), 1);
+  for (int i = 0; i < 3; ++i) {
+    if (!needed[i]) continue;
+    out[i] = i > 0 && shares > 1
+                 ? allocate_zeros(function, dtype, shape_of(i, {shares, sizes.heads}))
+                 : allocate_heads(*operands[i], shape_of(i, inputs.batch), i > 0);
+  }
+  const Tensor output =
+      MatrixStack(attended.output).column_stride == 1 ? attended.output : packed(attended.output);
+  visit<wide_floats>(dtype, [&](auto element) {
+    using T = decltype(element);
+    differentiate_bands(Problem<T>(inputs, attended.softmaxes, careful),
+                        Heads<T>(grad, inputs.batch), Heads<T>(output, inputs.batch), shares, out);
+  });
+  for (int i = 1; i < 3 && shares > 1; ++i) {
+    if (!needed[i]) continue;
+    out[i] = contiguous_view(packed(reduce_sum(out[i], 0)), shape_of(i, inputs.batch));
+  }
+  return out;
+}
+
 }  // namespace
 
 double attention_scale(std::int64_t depth) {
   return depth == 0 ? 1 : 1 / std::sqrt(static_cast<double>(depth));
 }
 
+bool has_finite_sum(const Tensor& x) {
+  const Tensor sum = fold(function, view(x, {x.size()}, {1}), {1, false}, {Fold::sum, x.dtype()});
+  return visit<wide_floats>(
+      x.dtype(), [&](auto zero) { return std::isfinite(*data_of<decltype(zero)>(sum)); });
+}
+
 Attended attend(const AttentionInputs& inputs) {
   const DType dtype = inputs.q.dtype();
   const Shape shape = joined(inputs.batch, {inputs.q.dim(-2), inputs.v.dim(-1)});
-  if (checked_size(function, shape) == 0 || inputs.k.dim(-2) == 0) {
-    return {allocate_zeros(function, dtype, shape), {}};
+  const Shape kept = joined(inputs.batch, {2, inputs.q.dim(-2)});
+  if (checked_size(function, shape) == 0 || is_empty(inputs)) {
+    return {allocate_zeros(function, dtype, shape), allocate_zeros(function, dtype, kept)};
   }
-  const Sizes sizes(inputs);
-  Attended result = {allocate_heads(inputs.q, shape, false),
-                     allocate(function, dtype, {sizes.heads, sizes.bands, 2, sizes.band})};
-  visit<wide_floats>(dtype, [&](auto element) {
-    using T = decltype(element);
-    attend_bands(Problem<T>(inputs, result.softmaxes), Heads<T>(result.output, inputs.batch));
-  });
+  Attended result = {allocate_heads(inputs.q, shape, false), allocate(function, dtype, kept)};
+  const auto compute = [&](bool careful) {
+    visit<wide_floats>(dtype, [&](auto element) {
+      using T = decltype(element);
+      attend_bands(Problem<T>(inputs, result.softmaxes, careful),
+                   Heads<T>(result.output, inputs.batch));
+    });
+  };
+  compute(false);
+  if (is_masked(inputs) && !has_finite_sum(result.output)) compute(true);
   return result;
 }
 
-AttentionGradients attention_gradients(const AttentionInputs& inputs, const Attended& attended,
-                                       const Tensor& grad, const bool (&needed)[3]) {
-  const Tensor* const operands[] = {&inputs.q, &inputs.k, &inputs.v};
-  const DType dtype = inputs.q.dtype();
-  AttentionGradients out;
-  if (!attended.softmaxes.defined()) {  // there was nothing to attend to, or with
-    for (int i = 0; i < 3; ++i) {
-      if (needed[i]) out.of[i] = allocate_zeros(function, dtype, operands[i]->shape());
-    }
-    return out;
-  }
-  const Sizes sizes(inputs);
-  const std::int64_t shares = std::max<std::int64_t>(std::min(4 / sizes.heads, sizes.bands / 4), 1);
-  const auto shape_of = [&](int i, const Shape& batch) {
-    return joined(batch, {operands[i]->dim(-2), operands[i]->dim(-1)});
-  };
-  for (int i = 0; i < 3; ++i) {
-    if (!needed[i]) continue;
-    out.of[i] = i > 0 && shares > 1
-                    ? allocate_zeros(function, dtype, shape_of(i, {shares, sizes.heads}))
-                    : allocate_heads(*operands[i], shape_of(i, inputs.batch), i > 0);
-  }
-  visit<wide_floats>(dtype, [&](auto element) {
-    using T = decltype(element);
-    differentiate_bands(Problem<T>(inputs, attended.softmaxes), Heads<T>(grad, inputs.batch),
-                        Heads<T>(attended.output, inputs.batch), shares, out);
-  });
-  for (int i = 1; i < 3 && shares > 1; ++i) {
-    if (!needed[i]) continue;
-    out.of[i] = contiguous_view(packed(reduce_sum(out.of[i], 0)), shape_of(i, inputs.batch));
-  }
-  return out;
+AttentionParts attention_gradients(const AttentionInputs& inputs, const Attended& attended,
+                                   const Tensor& grad, const bool (&needed)[3]) {
+  AttentionParts out = gradients_of(inputs, attended, grad, needed, false);
+  const auto is_suspect = [](const Tensor& x) { return x.defined() && !has_finite_sum(x); };
+  if (!is_masked(inputs) || std::none_of(out.begin(), out.end(), is_suspect)) return out;
+  out = {};
+  return gradients_of(inputs, attended, grad, needed, true);
 }
 
 }  // namespace xtape::detail

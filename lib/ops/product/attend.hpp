@@ -1,6 +1,7 @@
 // Attention a tile of scores at a time, unrecorded, for float32 and float64.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "xtape/tensor.hpp"
@@ -16,21 +17,22 @@ struct AttentionInputs {
 
 struct Attended {
   Tensor output;
-  Tensor softmaxes;  // each query's greatest score and total, from which its weights follow
+  Tensor softmaxes;  // [..., 2, queries]: the greatest scores and totals, which give the weights
 };
 
-/// Each has the whole batch's leading dimensions, or is undefined.
-struct AttentionGradients {
-  Tensor of[3];  // q, k and v
-};
+/// Something for each of q, k and v, or an undefined tensor.
+using AttentionParts = std::array<Tensor, 3>;
 
 /// 1 / sqrt(depth).
 double attention_scale(std::int64_t depth);
 
+/// False if an element is NaN or infinite. `x` fills its memory without gaps, in any order.
+bool has_finite_sum(const Tensor& x);
+
 Attended attend(const AttentionInputs& inputs);
 
-/// The rows of `attended.output` must be contiguous, as `attend` leaves them.
-AttentionGradients attention_gradients(const AttentionInputs& inputs, const Attended& attended,
-                                       const Tensor& grad, const bool (&needed)[3]);
+/// Each has the whole batch's leading dimensions.
+AttentionParts attention_gradients(const AttentionInputs& inputs, const Attended& attended,
+                                   const Tensor& grad, const bool (&needed)[3]);
 
 }  // namespace xtape::detail

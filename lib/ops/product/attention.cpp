@@ -1,16 +1,9 @@
 #include "xtape/nn/attention.hpp"
 
-#include <limits>
-
 #include "autodiff/op.hpp"
 #include "ops/casts.hpp"
 #include "ops/product/attend.hpp"
-#include "xtape/array.hpp"
-#include "xtape/creation.hpp"
-#include "xtape/elementwise.hpp"
-#include "xtape/matmul.hpp"
-#include "xtape/nn/softmax.hpp"
-#include "xtape/reduction.hpp"
+#include "ops/product/attention_formulas.hpp"
 
 namespace xtape {
 namespace detail {
@@ -51,70 +44,96 @@ AttentionInputs checked_inputs(const Tensor& q, const Tensor& k, const Tensor& v
   return {q, k, v, mask, causal, batch};
 }
 
-// All the weights at once, in recordable ops.
-Tensor weights_of(const AttentionInputs& in) {
-  const Tensor scores = matmul(in.q, in.k, {false, true}) * attention_scale(in.q.dim(-1));
-  Tensor allowed = in.mask;
-  if (in.causal) {
-    const Tensor earlier = expand_dims(range(in.q.dim(-2)), 1) >= range(in.k.dim(-2));
-    allowed = allowed.defined() ? logical_and(allowed, earlier) : earlier;
+// The operands of a recorded op whose inputs start with q, k and v, and may have a mask at `mask`.
+AttentionInputs saved_inputs(const Recorded& op, int mask, bool causal) {
+  return checked_inputs(widened(op.input(0)), widened(op.input(1)), widened(op.input(2)),
+                        op.input_count() > mask ? op.input(mask) : Tensor(), causal);
+}
+
+// Gives the wanted gradients of q, k and v, in that order. It takes those three, the gradient of
+// the output, Attention's two outputs and perhaps a mask, whose leading dimensions all broadcast.
+// Attention's outputs only spare it work: its derivatives in q, k and v account for them.
+struct AttentionGrad : Unlisted {
+  static constexpr auto name = "AttentionGrad";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs;
+  bool causal;
+  unsigned wanted;  // bit i: the gradient of input i
+
+  bool wants(int input) const { return ((wanted >> input) & 1) != 0; }
+
+  Tensors forward(const Tensors& in) const {
+    AttentionInputs inputs =
+        checked_inputs(in[0], in[1], in[2], in.size() > 6 ? in[6] : Tensor(), causal);
+    inputs.batch = broadcast_shapes(function, inputs.batch, leading_dimensions(in[3]));
+    Tensors outputs;
+    for (Tensor& gradient :
+         attention_gradients(inputs, {in[4], in[5]}, in[3], {wants(0), wants(1), wants(2)})) {
+      if (gradient.defined()) outputs.push_back(std::move(gradient));
+    }
+    return outputs;
   }
-  if (!allowed.defined()) return nn::softmax(scores);
-  // A query that sees nothing gets equal scores, so that no NaN arises to be hidden.
-  const Tensor sees = allowed.rank() == 0 ? allowed : reduce_any(allowed, -1, true);
-  const Tensor masked = where(allowed, scores, -std::numeric_limits<double>::infinity());
-  return where(sees, nn::softmax(where(sees, masked, 0)), 0);
-}
 
-AttentionGradients recordable_gradients(const AttentionInputs& in, const Tensor& grad,
-                                        const bool (&needed)[3]) {
-  const Tensor weights = weights_of(in);
-  AttentionGradients out;
-  if (needed[2]) out.of[2] = matmul(weights, grad, {true, false});
-  if (!needed[0] && !needed[1]) return out;
-  const Tensor of_weights = matmul(grad, in.v, {false, true});
-  const Tensor of_scores = weights * (of_weights - reduce_sum(weights * of_weights, -1, true)) *
-                           attention_scale(in.q.dim(-1));
-  if (needed[0]) out.of[0] = matmul(of_scores, in.k);
-  if (needed[1]) out.of[1] = matmul(of_scores, in.q, {true, false});
-  return out;
-}
+  // Second derivatives are symmetric, so what flows back is a direction to move the inputs in.
+  void backward(Backward& step) const {
+    AttentionParts direction;
+    for (int i = 0, output = 0; i < 3; ++i) {
+      if (wants(i)) direction[i] = step.grad(output++);
+    }
+    const AttentionChange change(saved_inputs(step, 6, causal), direction);
+    if (step.needs(3)) step.give(3, change.of_output());
+    AttentionParts grads =
+        change.of_gradients(step.input(3), {step.needs(0), step.needs(1), step.needs(2)});
+    for (int i = 0; i < 3; ++i) {
+      if (grads[i].defined()) step.give(i, std::move(grads[i]));
+    }
+  }
+};
 
-// The inputs are q, k, v and perhaps a mask.
+// The inputs are q, k, v and perhaps a mask. The outputs are the members of Attended, of which the
+// second is never a half, and is only for AttentionGrad to read.
 struct Attention : Op {
   static constexpr auto name = "Attention";
   static constexpr auto function = attention_function;
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = floats;
-  static constexpr auto widens_halves = true;
   static constexpr auto saved = saves::inputs | saves::outputs;
   bool causal;
-  mutable Tensor softmaxes = {};  // `forward` leaves it here, and a tape keeps it with the op
 
-  Tensor forward(const Tensors& inputs) const {
-    const Tensor mask = inputs.size() > 3 ? inputs[3] : Tensor();
-    Attended attended = attend(checked_inputs(inputs[0], inputs[1], inputs[2], mask, causal));
-    softmaxes = std::move(attended.softmaxes);
-    return std::move(attended.output);
+  Tensors forward(const Tensors& in) const {
+    AttentionInputs inputs =
+        checked_inputs(in[0], in[1], in[2], in.size() > 3 ? in[3] : Tensor(), causal);
+    for (Tensor* operand : {&inputs.q, &inputs.k, &inputs.v}) *operand = widened(*operand);
+    Attended attended = attend(inputs);
+    return {in_dtype(std::move(attended.output), in[0].dtype()), std::move(attended.softmaxes)};
   }
+
   void backward(Backward& step) const {
-    const DType dtype = step.grad().dtype();
-    const AttentionInputs inputs =
-        checked_inputs(widened(step.input(0)), widened(step.input(1)), widened(step.input(2)),
-                       step.input_count() > 3 ? step.input(3) : Tensor(), causal);
-    const bool needed[] = {step.needs(0), step.needs(1), step.needs(2)};
-    AttentionGradients grads =
-        is_recording() ? recordable_gradients(inputs, widened(step.grad()), needed)
-                       : attention_gradients(inputs, {widened(step.output()), softmaxes},
-                                             widened(step.grad()), needed);
-    for (int i = 0; i < 3; ++i) {
-      if (needed[i]) step.give(i, in_dtype(std::move(grads.of[i]), dtype));
+    Tensors inputs = {step.input(0), step.input(1),  step.input(2),
+                      step.grad(0),  step.output(0), step.output(1)};
+    for (Tensor& input : inputs) input = widened(input);
+    if (step.input_count() > 3) inputs.push_back(step.input(3));
+    unsigned wanted = 0;
+    for (int i = 0; i < 3; ++i) wanted |= step.needs(i) ? 1U << i : 0;
+    Tensors grads = run(AttentionGrad{{}, causal, wanted}, inputs);
+    for (int i = 0, output = 0; i < 3; ++i) {
+      if (step.needs(i)) step.give(i, in_dtype(std::move(grads[output++]), step.input_dtype(i)));
     }
   }
+
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    AttentionParts direction;
+    for (int i = 0; i < 3; ++i) {
+      if (tangents[i].defined()) direction[i] = widened(tangents[i]);
+    }
+    return in_dtype(AttentionChange(saved_inputs(op, 3, causal), direction).of_output(),
+                    op.output_dtype());
+  }
+
   Attrs attributes() const { return {{"causal", causal}}; }
   static Tensors call(const Call& call) {
     call.expect_inputs(3, 4);
-    return {run(Attention{{}, call.flag("causal")}, call.inputs())};
+    return {run(Attention{{}, call.flag("causal")}, call.inputs())[0]};
   }
 };
 
@@ -128,7 +147,7 @@ Tensor nn::attention(const Tensor& q, const Tensor& k, const Tensor& v,
                      const AttentionOptions& options) {
   Tensors inputs = {q, k, v};
   if (options.mask.defined()) inputs.push_back(options.mask);
-  return detail::run(detail::Attention{{}, options.causal}, inputs);
+  return detail::run(detail::Attention{{}, options.causal}, inputs)[0];
 }
 
 }  // namespace xtape
