@@ -4,6 +4,7 @@
 #include "autodiff/op.hpp"
 #include "ops/casts.hpp"
 #include "ops/families.hpp"
+#include "ops/reduction/dispersion.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
@@ -90,26 +91,25 @@ struct FusedBatchNormV3 : WithAttrs<FusedBatchNormV3, 5> {
     const Tensor x = widened(inputs[0]);
     const auto spread = [&](const Tensor& vector) { return along(name, widened(vector), x, axis); };
 
-    Tensor mean = inputs[3], variance = inputs[4], running_mean = mean, running_variance = variance;
-    if (call.flag("is_training", true)) {
-      Axes others;
-      for (int other = 0; other < x.rank(); ++other) {
-        if (other != axis) others.push_back(other);
-      }
-      mean = reduce_mean(x, others);
-      variance = reduce_variance(x, others);
-      const std::int64_t per_channel = x.size() / std::max<std::int64_t>(x.dim(axis), 1);
-      const auto count = static_cast<double>(per_channel);
-      const double factor = call.real("exponential_avg_factor", 1);
-      const auto blend = [&](const Tensor& old, const Tensor& now) {
-        return cast(factor == 1 ? now : widened(old) * (1 - factor) + now * factor, old.dtype());
-      };
-      running_mean = blend(running_mean, mean);
-      running_variance = blend(running_variance, variance * (count / std::max(count - 1, 1.0)));
+    const double epsilon = call.real("epsilon", 1e-4);
+    const auto finish = [&](const Tensor& scaled) {
+      return cast(scaled + spread(inputs[2]), inputs[0].dtype());
+    };
+    if (!call.flag("is_training", true)) {
+      const Tensor gain = spread(inputs[1]) * rsqrt(spread(inputs[4]) + epsilon);
+      return {finish((x - spread(inputs[3])) * gain), inputs[3], inputs[4]};
     }
-    const Tensor gain = spread(inputs[1]) * rsqrt(spread(variance) + call.real("epsilon", 1e-4));
-    const Tensor y = (x - spread(mean)) * gain + spread(inputs[2]);
-    return {cast(y, inputs[0].dtype()), running_mean, running_variance};
+
+    const Reduction others = {((AxisSet{1} << x.rank()) - 1) & ~(AxisSet{1} << axis), true};
+    const Standardized batch = standardize(x, others.axes, epsilon);
+    const double count = others.count_in(x.shape());
+    const double factor = call.real("exponential_avg_factor", 1);
+    const auto blend = [&](const Tensor& old, const Tensor& kept) {
+      const Tensor now = reshape(kept, {x.dim(axis)});
+      return cast(factor == 1 ? now : widened(old) * (1 - factor) + now * factor, old.dtype());
+    };
+    return {finish(batch.unit * spread(inputs[1])), blend(inputs[3], batch.mean),
+            blend(inputs[4], batch.variance * (count / std::max(count - 1, 1.0)))};
   }
 };
 

@@ -11,7 +11,7 @@ using std::int64_t;
 // What standardizes a row.
 template <class T>
 struct Moments {
-  T shrink;   // 1, or a power of two that keeps a huge row's squares finite
+  T shrink;   // 1, or a power of two that keeps the row's squares in range
   T center;   // the rounded mean of the shrunk row
   T error;    // what that rounding lost
   T inverse;  // of the shrunk row's standard deviation
@@ -26,15 +26,36 @@ XTAPE_INLINE T mean_deviation(const Moments<T> moments, const T* row, int64_t le
   return sum / static_cast<T>(length);
 }
 
+// For a row that is huge, tiny, or so nearly constant that its rounded mean is far from it.
+template <class T>
+__attribute__((noinline, flatten)) Moments<T> measure_carefully(const T* row, int64_t length,
+                                                                double epsilon) {
+  constexpr int most = math::exponent_bias<T> - 1;
+  const T size =
+      fold_line<Greatest, T>(0, length, [=](auto at) { return math::abs(at.read(row)); });
+  const int exponent = smaller(larger(__builtin_ilogb(size), -most), most);
+  Moments<T> moments = {static_cast<T>(__builtin_ldexp(1, -exponent)), 0, 0, 0};
+  for (int pass = 0; pass < 2; ++pass) moments.center += mean_deviation(moments, row, length);
+  moments.error = mean_deviation(moments, row, length);
+  const double squares = sum_line<T>(length, [=](auto at) {
+    const Batch<T> deviation = moments.deviation(at.read(row)) - moments.error;
+    return deviation * deviation;
+  });
+  const double floor = __builtin_sqrt(epsilon);
+  if (squares == 0) return {1, row[0], 0, static_cast<T>(1 / floor)};
+  const double spread = __builtin_sqrt(squares / static_cast<double>(length));
+  moments.inverse = static_cast<T>(1 / __builtin_hypot(spread, floor * moments.shrink));
+  return moments;
+}
+
 // Rows go through each stage in groups, so that their chains of dependent steps overlap.
 constexpr int64_t most_rows = 16;
 
 template <class T>
 __attribute__((noinline, flatten)) void measure(Moments<T>* __restrict found, const T* x,
-                                                int64_t count, int64_t length, double epsilon,
-                                                T shrink) {
+                                                int64_t count, int64_t length, double epsilon) {
   for (int64_t i = 0; i < count; ++i) {
-    found[i] = {shrink, mean_deviation<T>({shrink, 0, 0, 0}, x + i * length, length), 0, 0};
+    found[i] = {1, mean_deviation<T>({1, 0, 0, 0}, x + i * length, length), 0, 0};
   }
   for (int64_t i = 0; i < count; ++i) {
     const T* row = x + i * length;
@@ -48,16 +69,15 @@ __attribute__((noinline, flatten)) void measure(Moments<T>* __restrict found, co
     found[i].error = error;
     found[i].inverse = squares / static_cast<T>(length) - error * error;
   }
-  // A shrunk epsilon must not vanish.
-  const T floor = shrink == 1 ? static_cast<T>(epsilon) : math::least_normal<T>;
+  constexpr T tiny = math::by_type<T>(0x1p-100, 0x1p-900);
   for (int64_t i = 0; i < count; ++i) {
-    const T variance = found[i].inverse;
-    if (!(variance < math::infinity<T>)&&shrink == 1) {
-      measure(found + i, x + i * length, 1, length, epsilon, math::by_type<T>(0x1p-86, 0x1p-600));
+    const T error = found[i].error, padded = found[i].inverse + static_cast<T>(epsilon);
+    if (!(padded < math::infinity<T> && padded > error * error + tiny)) {
+      found[i] = measure_carefully(x + i * length, length, epsilon);
     } else if constexpr (sizeof(T) == 4) {
-      found[i].inverse = 1 / __builtin_sqrtf(larger(variance, T{0}) + floor);
+      found[i].inverse = 1 / __builtin_sqrtf(padded);
     } else {
-      found[i].inverse = 1 / __builtin_sqrt(larger(variance, T{0}) + floor);
+      found[i].inverse = 1 / __builtin_sqrt(padded);
     }
   }
 }
@@ -70,7 +90,7 @@ XTAPE_INLINE void for_each_row(const NormRows rows, const Finish& finish) {
   for (int64_t first = 0; first < rows.count; first += group) {
     const int64_t size = smaller(group, rows.count - first);
     measure<T>(found, static_cast<const T*>(rows.x) + first * rows.length, size, rows.length,
-               rows.epsilon, 1);
+               rows.epsilon);
     for (int64_t i = 0; i < size; ++i) finish((first + i) * rows.length, found[i]);
   }
 }

@@ -21,12 +21,16 @@ struct GreatestNumber {
 // them overlap, and the group is small enough to stay in the first-level cache.
 constexpr int64_t most_rows = 32;
 
+// Above this probability a class's share of the result cancels, and is found from the other
+// classes.
+constexpr float likely = 0.875F;
+
 template <class T>
 struct Group {
   const T* logits;
   int64_t count, length;
-  // Where the softmax goes, times each row's weight if there are any. If it is wanted, `totals` is
-  // not.
+  // Where the softmax goes, times each row's weight if there are any. If it is wanted, `totals`
+  // gets each row's greatest element instead.
   T* probabilities;
   const T* weights;
   T greatest[most_rows];
@@ -34,9 +38,10 @@ struct Group {
 };
 
 // From the sums of a batch of rows, to their logarithms or to what multiplies their exponentials.
+// A sum that is wanted for its logarithm lacks its greatest term, a 1 that would swamp small ones.
 template <class T, bool writes, class Rows>
 XTAPE_INLINE Batch<T> summarized(const Group<T>& group, Rows rows, Batch<T> sums) {
-  if (!writes) return math::log(math::pick(first_lanes<T>(rows.count), sums, 1));
+  if (!writes) return math::log1p(math::keep(first_lanes<T>(rows.count), sums));
   return (group.weights != nullptr ? rows.read(group.weights) : Batch<T>(T{1})) / sums;
 }
 
@@ -59,6 +64,14 @@ __attribute__((noinline, flatten)) void normalize_long_rows(Group<T>& __restrict
       if constexpr (writes) at.write(out, term);
       return term;
     });
+    if (writes) continue;
+    group.totals[i] -= 1;
+    if (group.totals[i] < 1 / likely - 1) {
+      group.totals[i] = sum_line<T>(length, [=](auto at) {
+        const Batch<T> shifted = at.read(row) - greatest;
+        return math::keep(shifted < 0, math::exp_nonpositive(shifted));
+      });
+    }
   }
   for_each_batch<T>(count, [&](auto rows) {
     store(group.totals + rows.at, summarized<T, writes>(group, rows, rows.read(group.totals)));
@@ -77,12 +90,13 @@ __attribute__((noinline, flatten)) void normalize_short_rows(Group<T>& __restric
   T* const end = columns + length * most_rows;
   rows_to_lanes(columns, most_rows, group.logits, length, count, length);
   for (int64_t at = 0; at < count; at += lanes<T>) {
-    Batch<T> greatest = identity_of<GreatestNumber, T>(), sums(T{0});
+    Batch<T> greatest = identity_of<GreatestNumber, T>(), sums(T{0}), withheld(T{0});
     for (T* k = columns; k != end; k += most_rows) greatest = xsimd::max(greatest, load(k + at));
     for (T* k = columns; k != end; k += most_rows) {
       const Batch<T> term = math::exp_nonpositive(load(k + at) - greatest);
       if (writes) store(k + at, term);
-      sums += term;
+      sums += writes ? term : math::at_most(term, withheld);
+      withheld = math::at_least(withheld, term);
     }
     store(group.greatest + at, greatest);
     store(group.totals + at, sums);
@@ -101,7 +115,8 @@ __attribute__((noinline, flatten)) void normalize_short_rows(Group<T>& __restric
 }
 
 // Calls `finish(row, greatest, log_total)` for each row. If it `writes`, the row of `out` holds the
-// softmax by then, times the row's element of `weights` if there are any.
+// softmax by then, times the row's element of `weights` if there are any, and the greatest
+// of those takes the place of `log_total`.
 template <class T, bool writes, class Finish>
 XTAPE_INLINE void for_each_row(const RowBatch& rows, const void* weights, const Finish& finish) {
   constexpr int64_t group_size = 8192 / sizeof(T);
@@ -146,18 +161,43 @@ XTAPE_FLATTEN void log_softmax(const RowBatch& rows) {
   });
 }
 
-template <class T, bool is_log>
+// Where a probability is nearly 1, rounding leaves nothing of its gradient's difference from the
+// mean. The mean of the differences restores it.
+template <class T>
 XTAPE_FLATTEN void softmax_gradient(const RowBatch& rows) {
   const int64_t count = rows.count, length = rows.length;
   for (int64_t i = 0; i < count; ++i) {
     T* out = row_of<T>(rows.out, i, length);
     const T* y = row_of<T>(rows.x, i, length);
     const T* grad = row_of<T>(rows.other, i, length);
-    const T total = sum_line<T>(
-        length, [=](auto at) { return is_log ? at.read(grad) : at.read(grad) * at.read(y); });
+    math::Mask<T> cancels(false);
+    const T mean = sum_line<T>(length, [&](auto at) {
+      cancels = cancels | (at.read(y) > likely);
+      return at.read(grad) * at.read(y);
+    });
+    const auto difference = [=](auto at) { return at.read(grad) - mean; };
+    const auto term = [=](auto at) { return difference(at) * at.read(y); };
+    const T lost = xsimd::any(cancels) ? sum_line<T>(length, term) : 0;
+    for_each_batch<T>(length,
+                      [=](auto at) { at.write(out, (difference(at) - lost) * at.read(y)); });
+  }
+}
+
+// grad - exp(y) * total. The exponential is taken as a power of two and a rest, so that nothing is
+// lost where it is nearly 1.
+template <class T>
+XTAPE_FLATTEN void log_softmax_gradient(const RowBatch& rows) {
+  const int64_t count = rows.count, length = rows.length;
+  for (int64_t i = 0; i < count; ++i) {
+    T* out = row_of<T>(rows.out, i, length);
+    const T* y = row_of<T>(rows.x, i, length);
+    const T* grad = row_of<T>(rows.other, i, length);
+    const T total = sum_line<T>(length, [=](auto at) { return at.read(grad); });
     for_each_batch<T>(length, [=](auto at) {
-      at.write(out, is_log ? at.read(grad) - math::exp_nonpositive(at.read(y)) * total
-                           : (at.read(grad) - total) * at.read(y));
+      const math::Octave<T> octave(at.read(y));
+      const Batch<T> share = octave.scale() * -total;
+      const Batch<T> slope = mul_add(octave.expm1_r(), share, at.read(grad) + share);
+      at.write(out, math::pick(at.read(y) < math::least_exp_argument<T>, at.read(grad), slope));
     });
   }
 }
@@ -175,15 +215,23 @@ XTAPE_FLATTEN void dense_loss(const RowBatch& rows) {
 
 template <class T>
 XTAPE_FLATTEN void dense_loss_gradient(const RowBatch& rows) {
-  for_each_row<T, true>(rows, nullptr, [rows](int64_t i, auto... /*unused*/) {
+  for_each_row<T, true>(rows, nullptr, [rows](int64_t i, T /*greatest*/, T likeliest) {
     T* out = row_of<T>(rows.out, i, rows.length);
     const T* labels = row_of<T>(rows.other, i, rows.length);
     const Batch<T> grad(static_cast<const T*>(rows.row_grads)[i]);
     const Batch<T> weight(sum_line<T>(rows.length, [=](auto at) { return at.read(labels); }));
-    for_each_batch<T>(rows.length, [=](auto at) {
-      const Batch<T> slope = math::mul_no_nan(at.read(out), weight) - at.read(labels);
-      at.write(out, math::mul_no_nan(slope, grad));
-    });
+    const auto rough = [=](auto at) {
+      return math::mul_no_nan(at.read(out), weight) - at.read(labels);
+    };
+    if (likeliest > likely) {
+      // The slopes sum to 0. What they are off by, rounding took from the likeliest class.
+      const T excess = sum_line<T>(rows.length, rough);
+      return for_each_batch<T>(rows.length, [=](auto at) {
+        at.write(out, math::mul_no_nan(rough(at) - at.read(out) * excess, grad));
+      });
+    }
+    for_each_batch<T>(rows.length,
+                      [=](auto at) { at.write(out, math::mul_no_nan(rough(at), grad)); });
   });
 }
 
@@ -200,21 +248,22 @@ XTAPE_FLATTEN void sparse_loss_gradient(const RowBatch& rows) {
   for_each_row<T, true>(rows, rows.row_grads, [rows](int64_t i, auto... /*unused*/) {
     T* out = row_of<T>(rows.out, i, rows.length);
     const T grad = static_cast<const T*>(rows.row_grads)[i];
-    out[static_cast<const int64_t*>(rows.other)[i]] -= grad;
+    T& own = out[static_cast<const int64_t*>(rows.other)[i]];
+    own -= grad;
+    // The slopes sum to 0, so the others give that of a likely label without cancelling.
+    if (larger(own, -own) < (1 - likely) * larger(grad, -grad)) {
+      own = 0;
+      own -= sum_line<T>(rows.length, [=](auto at) { return at.read(out); });
+    }
     // A row that a mask leaves out of the loss gets zeros, whatever it holds.
     if (grad == 0) std::memset(out, 0, rows.length * sizeof(T));
   });
 }
 
 template <class T>
-constexpr SoftmaxKernels kernels_of = {softmax<T>,
-                                       log_softmax<T>,
-                                       softmax_gradient<T, false>,
-                                       softmax_gradient<T, true>,
-                                       dense_loss<T>,
-                                       dense_loss_gradient<T>,
-                                       sparse_loss<T>,
-                                       sparse_loss_gradient<T>};
+constexpr SoftmaxKernels kernels_of = {
+    softmax<T>,    log_softmax<T>,         softmax_gradient<T>, log_softmax_gradient<T>,
+    dense_loss<T>, dense_loss_gradient<T>, sparse_loss<T>,      sparse_loss_gradient<T>};
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 
 #include "nn/layers/initial_value.hpp"
 #include "ops/casts.hpp"
+#include "ops/reduction/dispersion.hpp"
 #include "optim/settings.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -15,7 +16,6 @@
 #include "xtape/nn/dropout.hpp"
 #include "xtape/nn/normalization.hpp"
 #include "xtape/nn/pooling.hpp"
-#include "xtape/reduction.hpp"
 #include "xtape/tape.hpp"
 
 namespace xtape::nn {
@@ -40,6 +40,14 @@ Tensor initial_filters(std::int64_t channels, std::int64_t filters, Size2D windo
 DType statistics_dtype(DType dtype) {
   check_dtype("BatchNorm", dtype, floats);
   return working_dtype(dtype);
+}
+
+// A step towards `now` leaves an average that has reached it where it is, but is NaN from infinity.
+void update_average(Variable& average, const Tensor& now, double momentum) {
+  const Tensor old = average;
+  const Tensor stepped = old + (now - old) * momentum;
+  average.assign(where(is_finite(stepped), stepped,
+                       mul_no_nan(old, 1 - momentum) + mul_no_nan(now, momentum)));
 }
 
 }  // namespace
@@ -122,28 +130,25 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
     throw_mixed_dtypes("BatchNorm", x.dtype(), options_.dtype, "x and the layer");
   }
   const DType wide = running_mean_.dtype();
-  const auto normalized = [&](const Tensor& centered, const Tensor& variance) {
-    const Tensor gain = in_dtype(scale_, wide) * rsqrt(variance + options_.epsilon);
-    return in_dtype(centered * gain + in_dtype(offset_, wide), x.dtype());
-  };
   const Tensor values = in_dtype(x, wide);
-  if (!training()) return normalized(values - running_mean_, running_variance_);
+  const Tensor scale = in_dtype(scale_, wide), offset = in_dtype(offset_, wide);
+  if (!training()) {
+    const Tensor gain = scale * rsqrt(running_variance_ + options_.epsilon);
+    return in_dtype((values - running_mean_) * gain + offset, x.dtype());
+  }
 
-  Axes examples;
-  for (int axis = 0; axis + 1 < x.rank(); ++axis) examples.push_back(axis);
-  const auto count = static_cast<double>(product(x.shape(), 0, examples.size()));
+  const Reduction examples = {(AxisSet{1} << (x.rank() - 1)) - 1, true};
+  const double count = examples.count_in(x.shape());
   if (count < 2) {
     fail<ValueError>("BatchNorm", "training needs two values of each channel, got ", x.shape());
   }
-  const Tensor mean = reduce_mean(values, examples);
-  const Tensor centered = values - mean;
-  const Tensor variance = reduce_mean(square(centered), examples);
-  Tensor y = normalized(centered, variance);
+  Standardized batch = standardize(values, examples.axes, options_.epsilon);
+  Tensor y = in_dtype(std::move(batch.unit) * scale + offset, x.dtype());
 
   const NoGrad unrecorded;
-  running_mean_.assign_add((mean - running_mean_) * options_.momentum);
-  const Tensor unbiased = variance * (count / (count - 1));
-  running_variance_.assign_add((unbiased - running_variance_) * options_.momentum);
+  const Tensor unbiased = batch.variance * (count / (count - 1));
+  update_average(running_mean_, reshape(batch.mean, scale.shape()), options_.momentum);
+  update_average(running_variance_, reshape(unbiased, scale.shape()), options_.momentum);
   return y;
 }
 

@@ -7,7 +7,10 @@
 #include "core/map.hpp"
 #include "kernels/elementwise.hpp"
 #include "nn/rows/rows.hpp"
+#include "ops/elementwise/elementwise_op.hpp"
+#include "ops/elementwise/slopes.hpp"
 #include "ops/reduction/reducing.hpp"
+#include "ops/terms.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -26,7 +29,56 @@ struct Loss : Op {
   static constexpr auto saved = saves::inputs;
 };
 
-// What the two softmax losses share. `Self` has `kernel_labels`, `slope` and two kernels.
+// Takes the logits, the labels and the gradient of each loss, and gives that of the logits:
+// (softmax * the sum of the labels - labels) * gradient.
+template <class Of>
+struct SoftmaxLossGrad : Unlisted {
+  static constexpr auto name = Of::gradient_name;
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs;
+
+  static Tensor forward(const Tensor& logits, const Tensor& labels, const Tensor& grads) {
+    const Tensor rows = Of::kernel_labels(logits, labels), row_grads = packed(grads);
+    Tensor result = allocate_like(logits);
+    run_on_rows(softmax_kernels(logits).*Of::gradient_kernel, result, packed(logits), &rows,
+                &row_grads);
+    return result;
+  }
+
+  // How the result changes with the logits. It is symmetric, so it serves both modes.
+  static Tensor curvature(const Recorded& op, const Tensor& direction) {
+    const Tensor &logits = op.input(0), &labels = op.input(1);
+    Tensor weights = op.input(2);
+    if (is_differentiable(labels.dtype())) weights = weights * reduce_sum(labels, -1);
+    return mul_no_nan(softmax_gradient(nn::softmax(logits), direction, logits.rank() - 1),
+                      expand_dims(weights, -1));
+  }
+
+  static void backward(Backward& step) {
+    const Tensor &logits = step.input(0), &labels = step.input(1), &outer = step.grad();
+    if (step.needs(0)) step.give(0, curvature(step, outer));
+    if (step.needs(1)) {
+      const Tensor mean = reduce_sum(nn::softmax(logits) * outer, -1, true);
+      step.give(1, mul_no_nan(mean - outer, expand_dims(step.input(2), -1)));
+    }
+    if (step.needs(2)) step.give(2, reduce_sum(mul_no_nan(Of::slope(logits, labels), outer), -1));
+  }
+
+  static Tensor tangent(const Recorded& op, const Tensor* tangents) {
+    const Tensor &logits = op.input(0), &labels = op.input(1);
+    Tensor result;
+    if (tangents[0].defined()) result = curvature(op, tangents[0]);
+    if (tangents[1].defined()) {
+      add_term_to(result, run(SoftmaxLossGrad{}, logits, tangents[1], op.input(2)));
+    }
+    if (tangents[2].defined()) {
+      add_term_to(result, run(SoftmaxLossGrad{}, logits, labels, tangents[2]));
+    }
+    return result;
+  }
+};
+
+// What the two softmax losses share. `Self` has `kernel_labels`, two kernels and `gradient_name`.
 template <class Self>
 struct SoftmaxLoss : Loss {
   static Tensor losses(const Tensor& logits, const Tensor& labels) {
@@ -38,33 +90,46 @@ struct SoftmaxLoss : Loss {
     return result;
   }
 
+  // The gradient of each loss in its logits.
+  static Tensor slope(const Tensor& logits, const Tensor& labels) {
+    const Shape rows = subshape(logits.shape(), 0, logits.shape().size() - 1);
+    return run(SoftmaxLossGrad<Self>{}, logits, labels, ones(rows, logits.dtype()));
+  }
+
   static void give_logits_gradient(Backward& step) {
-    const Tensor logits = widened(step.input(0));
-    const Tensor labels = widened(step.input(1));
-    const Tensor grads = widened(step.grad());
-    Tensor result;
-    if (is_recording()) {
-      result = mul_no_nan(Self::slope(logits, labels), expand_dims(grads, -1));
-    } else {
-      const Tensor rows = Self::kernel_labels(logits, labels), row_grads = packed(grads);
-      result = allocate_like(logits);
-      run_on_rows(softmax_kernels(logits).*Self::gradient_kernel, result, packed(logits), &rows,
-                  &row_grads);
-    }
+    Tensor result = run(SoftmaxLossGrad<Self>{}, widened(step.input(0)), widened(step.input(1)),
+                        widened(step.grad()));
     step.give(0, in_dtype(std::move(result), step.input_dtype(0)));
+  }
+
+  static Tensor tangent(const Recorded& op, const Tensor* tangents) {
+    const Tensor logits = widened(op.input(0));
+    Tensor terms;
+    if (tangents[0].defined()) {
+      terms = mul_no_nan(slope(logits, widened(op.input(1))), widened(tangents[0]));
+    }
+    if (tangents[1].defined()) {
+      add_term_to(terms, mul_no_nan(nn::log_softmax(logits), -widened(tangents[1])));
+    }
+    return in_dtype(reduce_sum(terms, -1), op.output_dtype());
   }
 
   // TensorFlow's op has a second output: the gradient of each loss in its logits.
   static Tensors call(const Call& call) {
     call.expect_inputs(2, 2);
     const Tensor &logits = call.input(0), &labels = call.input(1);
-    return {Self::apply(labels, logits),
-            in_dtype(Self::slope(widened(logits), widened(labels)), logits.dtype())};
+    const Tensor losses = Self::apply(labels, logits);
+    const Shape shape = joined(losses.shape(), {logits.dim(-1)});
+    const auto whole = [&](const Tensor& x) {
+      return is_differentiable(x.dtype()) ? broadcast_to(widened(x), shape) : x;
+    };
+    return {losses, in_dtype(slope(whole(logits), whole(labels)), logits.dtype())};
   }
 };
 
 struct DenseLoss : SoftmaxLoss<DenseLoss> {
   static constexpr auto name = "SoftmaxCrossEntropyWithLogits";
+  static constexpr auto gradient_name = "SoftmaxCrossEntropyWithLogitsGrad";
   static constexpr auto function = "softmax_cross_entropy_with_logits";
   static constexpr auto loss_kernel = &kernels::SoftmaxKernels::dense_loss;
   static constexpr auto gradient_kernel = &kernels::SoftmaxKernels::dense_loss_gradient;
@@ -89,10 +154,6 @@ struct DenseLoss : SoftmaxLoss<DenseLoss> {
     return packed(labels);
   }
 
-  static Tensor slope(const Tensor& logits, const Tensor& labels) {
-    return mul_no_nan(nn::softmax(logits), reduce_sum(labels, -1, true)) - labels;
-  }
-
   Tensor forward(const Tensor& logits, const Tensor& labels) const {
     return losses(logits, labels);
   }
@@ -108,6 +169,7 @@ struct DenseLoss : SoftmaxLoss<DenseLoss> {
 
 struct SparseLoss : SoftmaxLoss<SparseLoss> {
   static constexpr auto name = "SparseSoftmaxCrossEntropyWithLogits";
+  static constexpr auto gradient_name = "SparseSoftmaxCrossEntropyWithLogitsGrad";
   static constexpr auto function = "sparse_softmax_cross_entropy_with_logits";
   static constexpr auto loss_kernel = &kernels::SoftmaxKernels::sparse_loss;
   static constexpr auto gradient_kernel = &kernels::SoftmaxKernels::sparse_loss_gradient;
@@ -130,10 +192,6 @@ struct SparseLoss : SoftmaxLoss<SparseLoss> {
     return wide;
   }
 
-  static Tensor slope(const Tensor& logits, const Tensor& labels) {
-    return nn::softmax(logits) - one_hot(labels, logits.shape().back(), {1, 0, -1, logits.dtype()});
-  }
-
   Tensor forward(const Tensor& logits, const Tensor& labels) const {
     check_has_rows(function, logits, "logits");
     const Shape& shape = node(logits).shape;
@@ -146,6 +204,28 @@ struct SparseLoss : SoftmaxLoss<SparseLoss> {
   }
 
   void backward(Backward& step) const { give_logits_gradient(step); }
+};
+
+// Takes the logits, the labels and the gradient, and gives (sigmoid(logits) - labels) * gradient.
+struct SigmoidLossGrad : Unlisted {
+  static constexpr auto name = "SigmoidCrossEntropyWithLogitsGrad";
+  static constexpr auto calculus = Calculus::elementwise;
+  static constexpr auto saved = saves::inputs;
+
+  static Tensor forward(const Tensor& logits, const Tensor& labels, const Tensor& grad) {
+    const DType dtype = node(logits).dtype;
+    const auto kernel = kernel_for(kernels::activation_kernels().sigmoid_loss_gradient, dtype);
+    return map({function, kernel, dtype, 0.5F}, labels, logits, grad);
+  }
+
+  static void backward(Backward& step) {
+    const Tensor &logits = step.input(0), &grad = step.input(2), &outer = step.grad();
+    if (step.needs(0)) {
+      step.give(0, absorbing_multiply(sigmoid_slope(logits), absorbing_multiply(grad, outer)));
+    }
+    if (step.needs(1)) step.give(1, -absorbing_multiply(grad, outer));
+    if (step.needs(2)) step.give(2, run(SigmoidLossGrad{}, logits, step.input(1), outer));
+  }
 };
 
 struct SigmoidLoss : Loss {
@@ -165,13 +245,7 @@ struct SigmoidLoss : Loss {
     const Tensor labels = widened(step.input(1));
     const Tensor grad = widened(step.grad());
     if (step.needs(0)) {
-      const DType dtype = node(logits).dtype;
-      const Mapping fused = {function,
-                             kernel_for(kernels::activation_kernels().sigmoid_loss_gradient, dtype),
-                             dtype, 0.5F};
-      step.give(0, in_dtype(is_recording() ? mul_no_nan(sigmoid(logits) - labels, grad)
-                                           : map(fused, labels, logits, grad),
-                            step.input_dtype(0)));
+      step.give(0, in_dtype(run(SigmoidLossGrad{}, logits, labels, grad), step.input_dtype(0)));
     }
     if (step.needs(1)) step.give(1, in_dtype(mul_no_nan(-logits, grad), step.input_dtype(1)));
   }

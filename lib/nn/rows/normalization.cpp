@@ -7,7 +7,11 @@
 #include "core/parallel.hpp"
 #include "kernels/layer_norm.hpp"
 #include "nn/rows/rows.hpp"
+#include "ops/reduction/dispersion.hpp"
 #include "ops/reduction/reducing.hpp"
+#include "ops/terms.hpp"
+#include "xtape/array.hpp"
+#include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
 
@@ -45,6 +49,79 @@ class Rows {
   double epsilon_;
 };
 
+// The gradients of x, the scale and the offset.
+Tensors gradients_of(const Tensor& x, const Tensor& scale, const Tensor& grad, double epsilon);
+
+// How the standardized rows of `x` change in a direction. Their Jacobian is symmetric.
+Tensor change_of_unit(const Tensor& x, const Tensor& direction, double epsilon) {
+  return std::move(gradients_of(x, ones({x.dim(-1)}, x.dtype()), direction, epsilon)[0]);
+}
+
+// Takes x, the scale and the gradient of the result.
+struct LayerNormGrad : Unlisted {
+  static constexpr auto name = "LayerNormGrad";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs | saves::outputs;
+  double epsilon;
+
+  // Each block of rows sums into a place of its own, so the thread count changes nothing.
+  Tensors forward(const Tensor& x, const Tensor& scale, const Tensor& grad) const {
+    Tensors results(3);
+    results[0] = allocate_like(x);
+    if (x.size() == 0) return {results[0], zeros_like(scale), zeros_like(scale)};
+    constexpr int64_t block = 64;
+    const Rows rows(x, scale, epsilon);
+    const Tensor grads = packed(grad);
+    const int64_t count = rows.count(), blocks = divide_up(count, block);
+    const int64_t length = scale.size();
+    Tensor sums = allocate(function, x.dtype(), {blocks, 2, length});
+    parallel_for(blocks, 2 * block * rows.nanoseconds_each(), [&](int64_t index, int64_t end) {
+      for (; index < end; ++index) {
+        const int64_t first = index * block;
+        rows.kernels().backward(rows.row(results[0], first), rows.row(sums, 2 * index),
+                                rows.range(first, std::min(first + block, count)),
+                                rows.row(grads, first));
+      }
+    });
+    if (blocks > 1) sums = reduce_sum(sums, 0);
+    results[1] = contiguous_view(sums, {length});
+    results[2] = contiguous_view(sums, {length}, length);
+    return results;
+  }
+
+  // Second derivatives are symmetric, so what flows back is a direction to move the inputs in.
+  void backward(Backward& step) const {
+    const Tensor &x = step.input(0), &scale = step.input(1), &grad = step.input(2);
+    const Tensor &dx = step.grad(0), &dscale = step.grad(1), &doffset = step.grad(2);
+    const Standardized rows = standardize(x, AxisSet{1} << (x.rank() - 1), epsilon);
+    Tensor of_x, of_grad;
+    if (dx.defined()) {
+      const Tensor dunit = change_of_unit(x, dx, epsilon);
+      if (step.needs(0)) {
+        const Tensor& slope = step.output(0);
+        const auto along = [&](const Tensor& a, const Tensor& b) {
+          return reduce_mean(a * b, -1, true) * -rows.inverse;
+        };
+        of_x = rows.unit * along(dx, slope) + dunit * along(grad * scale, rows.unit) +
+               slope * along(dx, rows.unit);
+      }
+      if (step.needs(1)) step.give(1, dunit * grad);
+      if (step.needs(2)) of_grad = dunit * scale;
+    }
+    if (dscale.defined()) {
+      if (step.needs(0)) add_term_to(of_x, gradients_of(x, dscale, grad, epsilon)[0]);
+      if (step.needs(2)) add_term_to(of_grad, rows.unit * dscale);
+    }
+    if (doffset.defined() && step.needs(2)) add_term_to(of_grad, broadcast_to(doffset, x.shape()));
+    if (of_x.defined()) step.give(0, std::move(of_x));
+    if (of_grad.defined()) step.give(2, std::move(of_grad));
+  }
+};
+
+Tensors gradients_of(const Tensor& x, const Tensor& scale, const Tensor& grad, double epsilon) {
+  return run(LayerNormGrad{{}, epsilon}, x, scale, grad);
+}
+
 struct LayerNorm : Op {
   static constexpr auto name = "LayerNorm";
   static constexpr auto function = "layer_norm";
@@ -75,15 +152,8 @@ struct LayerNorm : Op {
   }
 
   void backward(Backward& step) const {
-    const Tensor x = widened(step.input(0));
-    const Tensor scale = widened(step.input(1));
-    const Tensor grad = widened(step.grad());
-    Tensor results[3];
-    if (is_recording() || x.size() == 0) {
-      gradients_by_formula(results, x, scale, grad);
-    } else {
-      fused_gradients(results, x, scale, packed(grad));
-    }
+    Tensors results =
+        gradients_of(widened(step.input(0)), widened(step.input(1)), widened(step.grad()), epsilon);
     for (int input = 0; input < 3; ++input) {
       if (step.needs(input)) {
         step.give(input, in_dtype(std::move(results[input]), step.input_dtype(input)));
@@ -91,40 +161,18 @@ struct LayerNorm : Op {
     }
   }
 
-  void gradients_by_formula(Tensor* results, const Tensor& x, const Tensor& scale,
-                            const Tensor& grad) const {
-    const auto mean = [](const Tensor& rows) { return reduce_mean(rows, -1, true); };
-    const Tensor rough = x - mean(x);
-    const Tensor centered = rough - mean(rough);
-    const Tensor inverse = rsqrt(mean(square(centered)) + epsilon);
-    const Tensor unit = centered * inverse;
-    const Tensor scaled = grad * scale;
-    const Axes leading = axes_of((AxisSet{1} << (x.rank() - 1)) - 1);
-    results[0] = (scaled - mean(scaled) - unit * mean(scaled * unit)) * inverse;
-    results[1] = reduce_sum(grad * unit, leading);
-    results[2] = reduce_sum(grad, leading);
-  }
-
-  // Each block of rows sums into a place of its own, so the thread count changes nothing.
-  void fused_gradients(Tensor* results, const Tensor& x, const Tensor& scale,
-                       const Tensor& grad) const {
-    constexpr int64_t block = 64;
-    const Rows rows(x, scale, epsilon);
-    const int64_t count = rows.count(), blocks = divide_up(count, block);
-    const int64_t length = scale.size();
-    results[0] = allocate_like(x);
-    Tensor sums = allocate(function, x.dtype(), {blocks, 2, length});
-    parallel_for(blocks, 2 * block * rows.nanoseconds_each(), [&](int64_t index, int64_t end) {
-      for (; index < end; ++index) {
-        const int64_t first = index * block;
-        rows.kernels().backward(rows.row(results[0], first), rows.row(sums, 2 * index),
-                                rows.range(first, std::min(first + block, count)),
-                                rows.row(grad, first));
-      }
-    });
-    if (blocks > 1) sums = reduce_sum(sums, 0);
-    results[1] = contiguous_view(sums, {length});
-    results[2] = contiguous_view(sums, {length}, length);
+  // The result is linear in the scale and the offset together.
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    const Tensor x = widened(op.input(0)), scale = widened(op.input(1));
+    const auto or_zeros = [&](const Tensor& tangent) {
+      return tangent.defined() ? widened(tangent) : zeros_like(scale);
+    };
+    Tensor result;
+    if (tangents[0].defined()) result = change_of_unit(x, widened(tangents[0]), epsilon) * scale;
+    if (tangents[1].defined() || tangents[2].defined()) {
+      add_term_to(result, run(*this, x, or_zeros(tangents[1]), or_zeros(tangents[2])));
+    }
+    return in_dtype(std::move(result), op.output_dtype());
   }
 
   Attrs attributes() const { return {{"epsilon", epsilon}}; }

@@ -26,6 +26,11 @@ DType kernel_dtype(DType dtype, const WindowGeometry& geometry) {
   return dtype == float64 || dtype == int32 || most_taps(geometry) > 1 << 24 ? float64 : float32;
 }
 
+// The kernels hold a winner in a byte, or else in their float. Between ops that is an integer.
+DType kernel_winners_dtype(DType dtype, const WindowGeometry& geometry) {
+  return most_taps(geometry) <= 256 ? uint8 : kernel_dtype(dtype, geometry);
+}
+
 // Pools `x` or, if it `spreads`, goes from pooled images back. `winners` may be undefined.
 Tensor run_kernel(const char* function, kernels::PoolKernel PoolKernels::*member, bool spreads,
                   const Tensor& x, const WindowGeometry& geometry, const Tensor& winners) {
@@ -58,33 +63,48 @@ Tensor run_kernel(const char* function, kernels::PoolKernel PoolKernels::*member
   return in_dtype(std::move(result), node(x).dtype);
 }
 
-// Takes each window's winner or, without winners, its mean; or does the transpose of that.
-struct LinearPool : Unlisted {
-  static constexpr auto name = "PoolGrad";
-  static constexpr auto calculus = Calculus::linear;
-  WindowGeometry geometry;
-  Tensor winners;
-  bool spreads;
-
-  Tensor forward(const Tensor& x) const {
-    const auto pool = winners.defined() ? &PoolKernels::pick : &PoolKernels::average;
-    const auto spread =
-        winners.defined() ? &PoolKernels::spread_to_winners : &PoolKernels::spread_evenly;
-    return run_kernel(function, spreads ? spread : pool, spreads, x, geometry, winners);
-  }
-
-  void backward(Backward& step) const {
-    step.give(0, run(LinearPool{{}, geometry, winners, !spreads}, step.grad()));
-  }
-};
-
-template <Tensor (*pool)(const Tensor&, nn::Size2D, nn::Size2D, nn::Padding)>
-struct Pooling : Op {
+struct Windows {
   nn::Size2D window, strides;
   nn::Padding padding;
 
   WindowGeometry geometry_on(const char* function, const Shape& images) const {
     return window_geometry(function, images, window.height, window.width, strides, padding);
+  }
+};
+
+// Takes each window's mean or, given the winners as a second input, its winner. If it `spreads`,
+// it does the transpose of that.
+struct LinearPool : Unlisted, Windows {
+  static constexpr auto name = "PoolGrad";
+  static constexpr auto calculus = Calculus::linear;
+  int64_t height, width;  // of the images before pooling
+  bool spreads;
+
+  Tensor forward(const Tensors& inputs) const {
+    const Tensor& x = inputs[0];
+    const WindowGeometry geometry = geometry_on(function, {x.dim(0), height, width, x.dim(3)});
+    if (inputs.size() == 1) {
+      return run_kernel(function, spreads ? &PoolKernels::spread_evenly : &PoolKernels::average,
+                        spreads, x, geometry, {});
+    }
+    return run_kernel(function, spreads ? &PoolKernels::spread_to_winners : &PoolKernels::pick,
+                      spreads, x, geometry,
+                      packed(converted(inputs[1], kernel_winners_dtype(x.dtype(), geometry))));
+  }
+
+  void backward(Backward& step) const {
+    Tensors inputs = {step.grad()};
+    if (step.input_count() > 1) inputs.push_back(step.input(1));
+    step.give(0, run(LinearPool{{}, *this, height, width, !spreads}, inputs));
+  }
+};
+
+template <Tensor (*pool)(const Tensor&, nn::Size2D, nn::Size2D, nn::Padding)>
+struct Pooling : Op, Windows {
+  // This op as a linear map on the images that `op` took, or its transpose.
+  LinearPool linear(const Recorded& op, bool spreads) const {
+    const Shape& images = op.input_shape(0);
+    return {{}, *this, images[1], images[2], spreads};
   }
 
   Attrs attributes() const {
@@ -101,33 +121,40 @@ struct Pooling : Op {
   }
 };
 
+// If it `keeps_winners` they are its second output, usually a byte a result, and a tape need not
+// keep the images. If not it is quicker, and its rules find the winners again.
+template <bool keeps_winners>
 struct MaxPool : Pooling<nn::max_pool2d> {
   static constexpr auto name = "MaxPool";
   static constexpr auto function = "max_pool2d";
   static constexpr auto dtypes = reals & ~set_of({int64});
   static constexpr auto calculus = Calculus::general;
-  bool keeps_winners;
-  // All that a tape keeps, usually a byte a result. It copies the op after `forward` has set this.
-  mutable Tensor winners;
+  static constexpr auto saved = keeps_winners ? saves::outputs : saves::inputs;
 
-  Tensor forward(const Tensor& x) const {
+  std::conditional_t<keeps_winners, Tensors, Tensor> forward(const Tensor& x) const {
     const WindowGeometry geometry = geometry_on(function, x.shape());
-    if (keeps_winners && is_differentiable(x.dtype())) {
+    if constexpr (keeps_winners) {
       const int64_t pitch = geometry.columns.output * geometry.channels + kernels::winners_padding;
-      const DType dtype = most_taps(geometry) <= 256 ? uint8 : kernel_dtype(x.dtype(), geometry);
-      winners = allocate(function, dtype, {geometry.batch, geometry.rows.output, pitch});
+      const DType dtype = kernel_winners_dtype(x.dtype(), geometry);
+      const auto make = dtype == uint8 ? allocate : allocate_zeros;  // the padding is converted too
+      const Tensor winners = make(function, dtype, {geometry.batch, geometry.rows.output, pitch});
+      return {run_kernel(function, &PoolKernels::max, false, x, geometry, winners),
+              dtype == uint8 ? winners : converted(winners, int64)};
+    } else {
+      return run_kernel(function, &PoolKernels::max, false, x, geometry, {});
     }
-    return run_kernel(function, &PoolKernels::max, false, x, geometry, winners);
+  }
+
+  Tensor winners_of(const Recorded& op) const {
+    return keeps_winners ? op.output(1) : run(MaxPool<true>{*this}, op.input(0))[1];
   }
 
   void backward(Backward& step) const {
-    const WindowGeometry geometry = geometry_on(function, step.input_shape(0));
-    step.give(0, run(LinearPool{{}, geometry, winners, true}, step.grad()));
+    step.give(0, run(linear(step, true), Tensors{step.grad(), winners_of(step)}));
   }
 
-  Tensor tangent(const Recorded& /*op*/, const Tensor* tangents) const {
-    const WindowGeometry geometry = geometry_on(function, tangents[0].shape());
-    return run(LinearPool{{}, geometry, winners, false}, tangents[0]);
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    return run(linear(op, false), Tensors{tangents[0], winners_of(op)});
   }
 };
 
@@ -143,26 +170,29 @@ struct AvgPool : Pooling<nn::avg_pool2d> {
   }
 
   void backward(Backward& step) const {
-    const WindowGeometry geometry = geometry_on(function, step.input_shape(0));
-    step.give(0, run(LinearPool{{}, geometry, {}, true}, step.grad()));
+    step.give(0, run(linear(step, true), Tensors{step.grad()}));
   }
 };
 
 }  // namespace
 
-void list_pooling_ops(OpList& ops) { ops.add<MaxPool, AvgPool>(); }
+void list_pooling_ops(OpList& ops) { ops.add<MaxPool<false>, AvgPool>(); }
 
 }  // namespace xtape::detail
 
 namespace xtape::nn {
 
 Tensor max_pool2d(const Tensor& x, Size2D window, Size2D strides, Padding padding) {
-  return detail::run(detail::MaxPool{{{}, window, strides, padding}, detail::is_recording(), {}},
-                     x);
+  using namespace detail;
+  const Pooling<max_pool2d> pooling = {{}, {window, strides, padding}};
+  if (!is_recording() || is_overridden(Erased<MaxPool<false>>::def)) {
+    return run(MaxPool<false>{pooling}, x);
+  }
+  return std::move(run(MaxPool<true>{pooling}, x)[0]);
 }
 
 Tensor avg_pool2d(const Tensor& x, Size2D window, Size2D strides, Padding padding) {
-  return detail::run(detail::AvgPool{{{}, window, strides, padding}}, x);
+  return detail::run(detail::AvgPool{{{}, {window, strides, padding}}}, x);
 }
 
 }  // namespace xtape::nn

@@ -27,6 +27,10 @@ inline void check_has_rows(const char* function, const Tensor& x, const char* ar
 void run_on_rows(kernels::RowKernel kernel, const Tensor& out, const Tensor& x,
                  const Tensor* other = nullptr, const Tensor* row_grads = nullptr);
 
+/// The gradient of the logits, from their softmax and its gradient, in float32 or float64. The
+/// Jacobian is symmetric, so this also carries a tangent forwards. It is recordable.
+Tensor softmax_gradient(const Tensor& probabilities, const Tensor& grad, int axis);
+
 void list_softmax_ops(OpList& ops);
 void list_loss_ops(OpList& ops);
 void list_normalization_ops(OpList& ops);

@@ -4,7 +4,9 @@
 
 #include "core/parallel.hpp"
 #include "nn/rows/rows.hpp"
+#include "ops/reduction/dispersion.hpp"
 #include "ops/reduction/reducing.hpp"
+#include "ops/terms.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
 
@@ -14,6 +16,63 @@ namespace {
 bool runs_along_rows(const Shape& shape, int axis) {
   return static_cast<std::size_t>(axis) + 1 == shape.size();
 }
+
+// `x` less its mean under the probabilities. Where one of them is nearly 1, rounding leaves nothing
+// of that element's difference, and the second mean restores it.
+Tensor centered(const Tensor& x, const Tensor& probabilities, int axis) {
+  const Tensor rough = x - reduce_sum(x * probabilities, axis, true);
+  return rough - reduce_sum(rough * probabilities, axis, true);
+}
+
+// Takes the result of Softmax and its gradient, and gives the gradient of the logits.
+template <bool is_log>
+struct SoftmaxGrad : Unlisted {
+  static constexpr auto name = is_log ? "LogSoftmaxGrad" : "SoftmaxGrad";
+  static constexpr auto calculus = Calculus::general;
+  static constexpr auto saved = saves::inputs;
+  int axis;
+
+  Tensor sum(const Tensor& x) const { return reduce_sum(x, axis, true); }
+
+  Tensor forward(const Tensor& y, const Tensor& grad) const {
+    if (runs_along_rows(node(y).shape, axis)) {
+      const kernels::SoftmaxKernels& table = softmax_kernels(y);
+      const Tensor grads = packed(grad);
+      Tensor result = allocate_like(y);
+      run_on_rows(is_log ? table.log_softmax_gradient : table.softmax_gradient, result, packed(y),
+                  &grads);
+      return result;
+    }
+    if (!is_log) return centered(grad, y, axis) * y;
+    // The result sums to 0. What it is off by, rounding took from the likeliest element.
+    const Tensor probabilities = exp(y);
+    const Tensor rough = grad - probabilities * sum(grad);
+    return rough - probabilities * sum(rough);
+  }
+
+  void backward(Backward& step) const {
+    const Tensor &y = step.input(0), &grad = step.input(1), &outer = step.grad();
+    if (is_log) {
+      const Tensor probabilities = exp(y);
+      if (step.needs(0)) step.give(0, outer * probabilities * -sum(grad));
+      if (step.needs(1)) step.give(1, centered(outer, probabilities, axis));
+    } else {
+      if (step.needs(0)) step.give(0, outer * (grad - sum(grad * y)) - grad * sum(outer * y));
+      if (step.needs(1)) step.give(1, run(*this, y, outer));
+    }
+  }
+
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    const Tensor &y = op.input(0), &grad = op.input(1), &dy = tangents[0];
+    Tensor result;
+    if (dy.defined()) {
+      result =
+          is_log ? dy * exp(y) * -sum(grad) : dy * centered(grad, y, axis) - y * sum(dy * grad);
+    }
+    if (tangents[1].defined()) add_term_to(result, run(*this, y, tangents[1]));
+    return result;
+  }
+};
 
 template <bool is_log>
 struct Softmax : Op {
@@ -33,30 +92,22 @@ struct Softmax : Op {
       return result;
     }
     const Tensor shifted = logits - reduce_max(logits, axis, true);
-    if (is_log) {
-      const Reduction along = {AxisSet{1} << axis, true};
-      return shifted - log(fold(function, shifted, along, {Fold::exponentials, logits.dtype()}));
-    }
+    if (is_log)
+      return shifted - shifted_log_sum_exp(function, shifted, {AxisSet{1} << axis, true}, {});
     const Tensor terms = exp(shifted);
     return terms * reciprocal(reduce_sum(terms, axis, true));
   }
 
   void backward(Backward& step) const {
-    const Tensor y = widened(step.output());
-    const Tensor grad = widened(step.grad());
-    Tensor result;
-    if (runs_along_rows(y.shape(), axis) && !is_recording()) {
-      const kernels::SoftmaxKernels& table = softmax_kernels(y);
-      const Tensor grads = packed(grad);
-      result = allocate_like(y);
-      run_on_rows(is_log ? table.log_softmax_gradient : table.softmax_gradient, result, packed(y),
-                  &grads);
-    } else if (is_log) {
-      result = grad - exp(y) * reduce_sum(grad, axis, true);
-    } else {
-      result = (grad - reduce_sum(grad * y, axis, true)) * y;
-    }
+    Tensor result =
+        run(SoftmaxGrad<is_log>{{}, axis}, widened(step.output()), widened(step.grad()));
     step.give(0, in_dtype(std::move(result), step.input_dtype(0)));
+  }
+
+  Tensor tangent(const Recorded& op, const Tensor* tangents) const {
+    const Tensor y = widened(op.output()), dx = widened(tangents[0]);
+    return in_dtype(is_log ? centered(dx, exp(y), axis) : softmax_gradient(y, dx, axis),
+                    op.output_dtype());
   }
 
   Attrs attributes() const { return {{"axis", std::int64_t{axis}}}; }
@@ -91,6 +142,10 @@ void run_on_rows(kernels::RowKernel kernel, const Tensor& out, const Tensor& x, 
                  kernel({row_of(&out, begin), row_of(&x, begin), row_of(other, begin),
                          row_of(row_grads, begin), end - begin, length});
                });
+}
+
+Tensor softmax_gradient(const Tensor& probabilities, const Tensor& grad, int axis) {
+  return run(SoftmaxGrad<false>{{}, axis}, probabilities, grad);
 }
 
 void list_softmax_ops(OpList& ops) { ops.add<Softmax<false>, Softmax<true>>(); }

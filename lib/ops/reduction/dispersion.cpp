@@ -1,10 +1,13 @@
 // Norms, variances and log-sum-exp: sums of terms that would overflow if computed as written.
+#include "ops/reduction/dispersion.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "core/pool.hpp"
 #include "ops/reduction/reducing.hpp"
+#include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
 
@@ -125,10 +128,12 @@ void dispersion_backward(Backward& step, Reduction reduction, Measure measure) {
   const Axes axes = axes_of(reduction.axes);
   Tensor slope = x, grad = kept(step.grad());
   if (measure != Measure::norm) {
-    // The second mean is what rounding left in the first.
-    slope = x - reduce_mean(x, axes, true);
-    slope = slope - reduce_mean(slope, axes, true);
-    grad = grad * ((measure == Measure::variance ? 2 : 1) / count);
+    // A finite deviation may come from elements of which only halves are finitely far from the
+    // mean.
+    if (measure == Measure::deviation) slope = x * 0.5;
+    slope -= reduce_mean(slope, axes, true);
+    slope -= reduce_mean(slope, axes, true);  // what rounding left in the first mean
+    grad = grad * (2 / count);
   }
   if (measure != Measure::variance) slope = div_no_nan(slope, kept(step.output()));
   step.give(0, in_dtype(mul_no_nan(slope, grad), step.input_dtype(0)));
@@ -168,35 +173,57 @@ struct LogSumExp : Reducing<reduce_logsumexp> {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs;
 
-  // What to subtract before `exp`: the greatest element, unless that would make inf - inf.
-  static Tensor shifts_for(const Tensor& x, Reduction reduction) {
-    Tensor shifts = fold(function, x, reduction, {Fold::max, folding_dtype(node(x).dtype)});
+  // It subtracts the greatest element before `exp`, unless that would make inf - inf.
+  Tensor forward(const Tensor& x) const {
+    const Tensor shifts = fold(function, x, reduction, {Fold::max, folding_dtype(node(x).dtype)});
     visit<wide_floats>(node(shifts).dtype, [&](auto zero) {
       auto* values = mutable_data<decltype(zero)>(shifts);
       std::replace_if(
           values, values + node(shifts).size, [](auto value) { return std::isinf(value); }, zero);
     });
-    return shifts;
-  }
-
-  Tensor forward(const Tensor& x) const {
-    const Tensor shifts = shifts_for(x, reduction);
-    const Tensor sums =
-        fold(function, x, reduction, {Fold::exponentials, node(shifts).dtype, data_of(shifts)});
-    return in_dtype(log(sums) + shifts, node(x).dtype);
+    return in_dtype(shifted_log_sum_exp(function, x, reduction, shifts) + shifts, node(x).dtype);
   }
 
   // The slope is the softmax. As exp(x - result) it would suffer the rounding of a large result.
   void backward(Backward& step) const {
     const Tensor x = widened(step.input(0));
-    const Tensor terms = exp(x - shifts_for(x, {reduction.axes, true}));
+    const Axes axes = axes_of(reduction.axes);
+    const Tensor greatest = reduce_max(stop_gradient(x), axes, true);
+    const Tensor terms = exp(x - where(is_inf(greatest), 0, greatest));
     const Tensor grad = with_kept_axes(widened(step.grad()), reduction, x.shape());
-    const Tensor factor = div_no_nan(grad, reduce_sum(terms, axes_of(reduction.axes), true));
+    const Tensor factor = div_no_nan(grad, reduce_sum(terms, axes, true));
     step.give(0, in_dtype(mul_no_nan(terms, factor), step.input_dtype(0)));
   }
 };
 
 }  // namespace
+
+Tensor shifted_log_sum_exp(const char* function, const Tensor& x, Reduction reduction,
+                           const Tensor& shifts) {
+  const DType dtype = folding_dtype(node(x).dtype);
+  const void* centers = shifts.defined() ? data_of(shifts) : nullptr;
+  const Tensor sums = fold(function, x, reduction, {Fold::exponentials, dtype, centers});
+  Tensor result = log(sums);
+
+  // A sum near 1 has rounded away the other terms, which matters unless a shift dwarfs them too.
+  visit<wide_floats>(dtype, [&](auto zero) {
+    using T = decltype(zero);
+    Tensor careful;
+    const T *sum = data_of<T>(sums), *shift = static_cast<const T*>(centers);
+    for (std::int64_t i = 0, size = node(sums).size; i < size; ++i) {
+      if (!(sum[i] < T{1 + 0x1p-6}) || sum[i] == 0) continue;
+      if (shift != nullptr && std::abs(shift[i]) > T{0x1p-4}) continue;
+      if (!careful.defined()) {
+        Tensor shifted = widened(x);
+        if (shift != nullptr) shifted = shifted - with_kept_axes(shifts, reduction, x.shape());
+        const Tensor others = where(shifted < 0, exp(shifted), 0);
+        careful = log1p(fold(function, others, reduction, {Fold::sum, dtype}));
+      }
+      mutable_data<T>(result)[i] = data_of<T>(careful)[i];
+    }
+  });
+  return result;
+}
 
 void list_dispersion_ops(OpList& ops) { ops.add<Norm, Variance, StandardDeviation, LogSumExp>(); }
 
