@@ -58,6 +58,10 @@ xtape_require_headers(nlohmann_json nlohmann_json::nlohmann_json nlohmann/json.h
                       https://github.com/nlohmann/json.git v3.12.0)
 xtape_require_headers(protozero protozero::protozero protozero/pbf_reader.hpp include
                       https://github.com/mapbox/protozero.git v1.7.1)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  xtape_require_headers(xbyak xbyak::xbyak xbyak/xbyak.h .
+                        https://github.com/herumi/xbyak.git v6.68)
+endif()
 
 find_package(Threads REQUIRED)
 

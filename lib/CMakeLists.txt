@@ -58,7 +58,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/lib/(kernels/simd|distributed)/")
 xtape_add_objects(xtape_objects ${sources})
 target_link_libraries(xtape_objects PRIVATE xtensor Eigen3::Eigen nlohmann_json::nlohmann_json
-                      protozero::protozero ${xtape_zip})
+                      protozero::protozero $<TARGET_NAME_IF_EXISTS:xbyak::xbyak> ${xtape_zip})
 # In a static link, our copies of Eigen's inline functions would be merged with those of a program
 # built for other vector widths, whose allocations are aligned differently.
 target_compile_definitions(xtape_objects PRIVATE Eigen=xtape_eigen)
