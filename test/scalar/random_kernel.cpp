@@ -47,7 +47,7 @@ class Generator {
     special_percent_ = one_of({0, 0, 2, 20});
     guarded_percent_ = one_of({0, 5, 40});
     call_percent_ = one_of({0, 0, 3, 15});
-    reach_ = one_of({3, 10, 1000});
+    reach_ = one_of({2, 3, 10, 1000});
     is_dense_ = chance(30);
   }
 

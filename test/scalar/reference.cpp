@@ -109,7 +109,6 @@ Trust trust_in(Opcode opcode, const Operands& operands, std::size_t i, double re
       is_rounded = is_rounded || std::abs(number) == std::abs(result);
     }
   }
-  // A choice between `absent` and 0 is `absent`, whichever is chosen.
   if (is_unsigned && result == 0) return is_rounded ? Trust::unknown : Trust::unsigned_zero;
   return is_rounded ? Trust::rounded_product : Trust::exact;
 }

@@ -139,9 +139,6 @@ class BlockWriter {
  private:
   using Loops = std::vector<std::size_t>;
 
-  static bool has_stream(Opcode opcode) {
-    return opcode >= Opcode::load && opcode <= Opcode::accumulate;
-  }
   static std::string name_of(Value value) { return text('v', value, '_'); }
 
   void line(const std::string& statement) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "compile/scalar/eager.hpp"
 #include "core/check.hpp"
@@ -45,6 +46,41 @@ const char* c_conversion(DType from, DType to) {
   }
   return "$0 != $0 ? 0 : $0 >= 0x1p63$f ? 9223372036854775807LL : $0 <= -0x1p63$f ? "
          "-9223372036854775807LL - 1 : (long long)$0";
+}
+
+void drop_dead_instructions(std::vector<Instruction>& body) {
+  std::vector<Value> renamed(body.size(), no_value);  // at first, anything else marks the live
+  for (std::size_t i = body.size(); i-- > 0;) {
+    if (is_effect(body[i].opcode)) renamed[i] = 0;
+    if (renamed[i] == no_value) continue;
+    for (const Value operand : body[i].operands) {
+      if (operand != no_value) renamed[operand] = 0;
+    }
+  }
+  Value kept = 0;
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    if (renamed[i] == no_value) continue;
+    body[kept] = body[i];
+    for (Value& operand : body[kept].operands) {
+      if (operand != no_value) operand = renamed[operand];
+    }
+    renamed[i] = kept++;
+  }
+  body.resize(kept);
+}
+
+void drop_unused_streams(Kernel& kernel) {
+  const std::vector<Stream> streams = std::exchange(kernel.streams, {});
+  std::vector<std::optional<std::uint32_t>> renamed(streams.size());
+  for (Instruction& instruction : kernel.body) {
+    if (!has_stream(instruction.opcode)) continue;
+    std::optional<std::uint32_t>& number = renamed[instruction.target];
+    if (!number) {
+      number = kernel.streams.size();
+      kernel.streams.push_back(streams[instruction.target]);
+    }
+    instruction.target = *number;
+  }
 }
 
 }  // namespace
@@ -237,27 +273,9 @@ void Builder::check(Value condition, int code) {
 }
 
 Kernel Builder::finish() && {
-  std::vector<Instruction>& body = kernel_.body;
-  if (std::count(extents().begin(), extents().end(), 0) > 0) body.clear();
-
-  std::vector<Value> renamed(body.size(), no_value);  // at first, anything else marks the live
-  for (std::size_t i = body.size(); i-- > 0;) {
-    if (is_effect(body[i].opcode)) renamed[i] = 0;
-    if (renamed[i] == no_value) continue;
-    for (const Value operand : body[i].operands) {
-      if (operand != no_value) renamed[operand] = 0;
-    }
-  }
-  Value kept = 0;
-  for (std::size_t i = 0; i < body.size(); ++i) {
-    if (renamed[i] == no_value) continue;
-    body[kept] = body[i];
-    for (Value& operand : body[kept].operands) {
-      if (operand != no_value) operand = renamed[operand];
-    }
-    renamed[i] = kept++;
-  }
-  body.resize(kept);
+  if (std::count(extents().begin(), extents().end(), 0) > 0) kernel_.body.clear();
+  drop_dead_instructions(kernel_.body);
+  drop_unused_streams(kernel_);
   return std::move(kernel_);
 }
 

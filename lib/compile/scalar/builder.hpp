@@ -61,7 +61,7 @@ class Builder {
   std::optional<double> constant_of(Value value) const;
   bool is_absent(Value value) const;
 
-  /// The kernel, without the instructions that no effect needs.
+  /// The kernel, without the instructions and streams that no effect needs.
   Kernel finish() &&;
 
  private:

@@ -34,8 +34,8 @@ void copy_element(void* to, const void* from, DType type) {
 
 // The commonest instructions of straight code, for which a kernel's call would be most of the cost.
 template <class T>
-bool compute_one(Opcode opcode, void* out, const void* const* inputs) {
-  const T a = read<T>(inputs[0]), b = read<T>(inputs[1]);
+bool compute_one(Opcode opcode, void* out, const void* first, const void* second) {
+  const T a = read<T>(first), b = read<T>(second);
   T result;
   switch (opcode) {
     case Opcode::add:
@@ -75,9 +75,11 @@ void combine(kernels::MapKernel kernel, void* totals, const void* terms, std::in
   kernel(totals, count, inputs, is_uniform ? 2 : 0);
 }
 
-void spread(void* to, const void* from, DType type, std::int64_t count, bool is_uniform) {
+// The strides count elements.
+void copy_row(void* to, std::int64_t to_stride, const void* from, std::int64_t from_stride,
+              DType type, std::int64_t count) {
   const auto plane = kernels::copy_kernels().plane[__builtin_ctzl(dtype_size(type))];
-  plane(to, 0, 1, from, 0, is_uniform ? 0 : 1, 1, count);
+  plane(to, 0, to_stride, from, 0, from_stride, 1, count);
 }
 
 // Reduces `count` terms of one type to an element of `accumulation`'s, which it leaves in `space`.
@@ -142,6 +144,7 @@ std::uint32_t Interpreter::assign_slots(const Plan& plan, const Segment& segment
     if (last_use[i] != no_value) vacant.pop_back();
     for (int k = 0; k < 3 && body[i].operands[k] != no_value; ++k) {
       const Value operand = body[i].operands[k];
+      own.operand_slots[k] = prepared[operand].slot;
       own.scalars |= prepared[operand].is_uniform ? 1 << k : 0;
       own.is_uniform = own.is_uniform && prepared[operand].is_uniform;
       if (last_use[operand] != i) continue;
@@ -163,40 +166,40 @@ int Interpreter::run(const Plan& plan, const Segment& segment, const Tile& tile)
 }
 
 int Interpreter::run_straight(const Plan& plan, const Segment& segment, const Tile& tile) const {
-  const Instruction* body = &plan.body[segment.first];
+  const Instruction* instruction = &plan.body[segment.first];
   const Prepared* prepared = &prepared_[segment.first];
-  const auto slot = [&](Value value) { return tile.frame + prepared[value].slot * widest_element; };
-  for (Value i = 0; i < segment.count; ++i) {
-    const Instruction& instruction = body[i];
-    const auto operand = [&](int k) { return slot(std::min(instruction.operands[k], i)); };
+  std::byte* const slots = tile.frame;
+  for (const Prepared* end = prepared + segment.count; prepared != end; ++prepared, ++instruction) {
+    const Opcode opcode = instruction->opcode;
+    const DType type = instruction->type;
+    const auto operand = [&](int k) { return slots + prepared->operand_slots[k] * widest_element; };
+    std::byte *const out = slots + prepared->slot * widest_element, *const a = operand(0);
+    if (type == float64 && compute_one<double>(opcode, out, a, operand(1))) continue;
+    if (type == float32 && compute_one<float>(opcode, out, a, operand(1))) continue;
     const auto address = [&] {
-      const Walk& walk = plan.walks[instruction.target];
+      const Walk& walk = plan.walks[instruction->target];
       void* base = walk.space == Walk::Space::buffer ? tile.pointers[walk.buffer] : tile.frame;
-      return static_cast<std::byte*>(base) + instruction.immediate;
+      return static_cast<std::byte*>(base) + instruction->immediate;
     };
-    switch (instruction.opcode) {
+    switch (opcode) {
       case Opcode::constant:
-        std::memcpy(slot(i), &instruction.immediate, widest_element);
+        std::memcpy(out, &instruction->immediate, widest_element);
         break;
       case Opcode::load:
-        copy_element(slot(i), address(), instruction.type);
+        copy_element(out, address(), type);
         break;
       case Opcode::store:
-        copy_element(address(), operand(0), instruction.type);
+        copy_element(address(), a, type);
         break;
       case Opcode::accumulate:
-        combine(prepared[i].kernel, address(), operand(0), 1, false);
+        combine(prepared->kernel, address(), a, 1, false);
         break;
       case Opcode::check:
-        if (*operand(0) == std::byte{0}) return static_cast<int>(instruction.target);
+        if (*a == std::byte{0}) return static_cast<int>(instruction->target);
         break;
       default:
-        const void* const inputs[] = {operand(0), operand(1), operand(2)};
-        const bool is_done =
-            instruction.type == float64   ? compute_one<double>(instruction.opcode, slot(i), inputs)
-            : instruction.type == float32 ? compute_one<float>(instruction.opcode, slot(i), inputs)
-                                          : false;
-        if (!is_done) prepared[i].kernel(slot(i), 1, inputs, 0);
+        const void* const inputs[] = {a, operand(1), operand(2)};
+        prepared->kernel(out, 1, inputs, 0);
     }
   }
   return 0;
@@ -218,22 +221,31 @@ int Interpreter::run_block(const Plan& plan, const Segment& segment, const Tile&
       return static_cast<std::byte*>(tile.pointers[instruction.target]) + instruction.immediate +
              row * strides[row_loop] + column * strides[column_loop];
     };
+    const auto stride = [&] {
+      return plan.walks[instruction.target].strides[column_loop] >>
+             __builtin_ctzl(dtype_size(instruction.type));
+    };
     switch (instruction.opcode) {
       case Opcode::constant:
         std::memcpy(slot, &instruction.immediate, widest_element);
         break;
       case Opcode::load:
-        values[i] = address();
+        if (stride() == 0 || stride() == 1) {
+          values[i] = address();
+        } else {
+          copy_row(slot, 1, address(), stride(), instruction.type, count);
+        }
         break;
       case Opcode::store:
-        spread(address(), operand(0), instruction.type, count, prepared.is_uniform);
+        copy_row(address(), stride(), operand(0), prepared.is_uniform ? 0 : 1, instruction.type,
+                 count);
         break;
       case Opcode::accumulate:
         if (plan.moves_along(instruction.target, column_loop)) {
           combine(prepared.kernel, address(), operand(0), count, prepared.is_uniform);
         } else {
           const DType type = body[instruction.operands[0]].type;
-          if (prepared.is_uniform) spread(slot, operand(0), type, count, true);
+          if (prepared.is_uniform) copy_row(slot, 1, operand(0), 0, type, count);
           fold_terms(instruction, slot, prepared.is_uniform ? slot : operand(0), type, count);
           combine(prepared.kernel, address(), slot, 1, false);
         }

@@ -21,7 +21,7 @@ class Interpreter {
  private:
   struct Prepared {
     kernels::MapKernel kernel = nullptr;
-    std::uint32_t slot = 0;
+    std::uint32_t slot = 0, operand_slots[3] = {};
     std::uint8_t scalars = 0;  // which operands are the same in each column
     bool is_uniform = false;   // whether its result is
   };

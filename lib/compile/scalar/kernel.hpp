@@ -127,6 +127,11 @@ struct Instruction {
 /// Whether it is there for its effect, and gives no value.
 constexpr bool is_effect(Opcode opcode) { return opcode >= Opcode::store; }
 
+/// Whether its target is a Stream.
+constexpr bool has_stream(Opcode opcode) {
+  return opcode >= Opcode::load && opcode <= Opcode::accumulate;
+}
+
 /// Made by a Builder. A stream's `buffer` may be renumbered afterwards.
 struct Kernel {
   std::vector<std::int64_t> extents;  // of the loops, outermost first

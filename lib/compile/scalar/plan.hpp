@@ -15,7 +15,7 @@ namespace xtape::detail::scalar {
 
 inline constexpr std::size_t row_loop = most_loops - 2, column_loop = most_loops - 1;
 
-/// The lanes of the widest vector. A tile that is not a whole row has at least so many columns.
+/// The lanes of the widest vector.
 inline constexpr std::int64_t most_lanes = 16;
 
 constexpr std::int64_t rounded_up(std::int64_t count, std::int64_t unit) {
@@ -44,8 +44,9 @@ struct Partial {
 };
 
 /// Instructions whose operands count from the first of them, whose targets are walks, and whose
-/// offsets are bytes. None is a call or a gather. Along columns a store is contiguous, and a load
-/// or an accumulation is that or has stride 0. A float64 accumulation of stride 0 may take float32.
+/// offsets are bytes. None is a call or a gather. Along columns an accumulation is contiguous, or
+/// has stride 0 and then may be float64 and take float32. If the plan `uses_lanes`, a store is
+/// contiguous, and a load is that or has stride 0.
 struct Segment {
   std::size_t first, count;
   std::size_t entry = 0;  // of its machine code
@@ -94,6 +95,9 @@ struct Plan {
   std::int64_t parts = 1;
   double part_nanoseconds = 0;
   std::int64_t tile_rows = 1, tile_columns = 1, tile_size = 1;
+  /// Rows are cut at multiples of this, and no piece is shorter. A whole row's is its length.
+  std::int64_t granule = 1;
+  bool uses_lanes = false;
 
   std::vector<Walk> walks;
   std::vector<Partial> partials;
@@ -107,7 +111,8 @@ struct Plan {
   }
 };
 
-/// Sets the plan's loops, parts, walks and partials, and rewrites the kernel's body to use them.
+/// Sets the plan's loops, lanes, parts, walks and partials, and rewrites the kernel's body to use
+/// them.
 void plan_loops(Plan& plan, Kernel& kernel);
 
 /// Sets the plan's tile, for temporaries of so many bytes an iteration.

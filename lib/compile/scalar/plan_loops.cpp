@@ -13,11 +13,9 @@ namespace {
 constexpr std::int64_t most_parts = 64;
 /// How many terms a float32 takes one after another; the eager sums are about as deep.
 constexpr std::int64_t longest_float32_sum = 256;
-constexpr std::int64_t most_tile_columns = 2048;
-/// Half of a first cache, which leaves room for what streams through it.
-constexpr std::int64_t tile_bytes = 20 << 10;
-
-bool has_stream(Opcode opcode) { return opcode >= Opcode::load && opcode <= Opcode::accumulate; }
+constexpr std::int64_t most_tile_columns = 2048, largest_granule = 4 * most_lanes;
+/// What a first cache holds.
+constexpr std::int64_t tile_bytes = 32 << 10;
 
 void merge_loops(Plan& plan, const Kernel& kernel) {
   plan.extents.fill(1);
@@ -63,6 +61,39 @@ double nanoseconds_of(const Plan& plan, const Kernel& kernel) {
   return total;
 }
 
+// Moving strided elements into lanes and back costs about as much as a few instructions each,
+// unless it is done once for all rows or is a transposition.
+bool pays_for_lanes(const Plan& plan, const Kernel& kernel) {
+  std::size_t strided = 0;
+  for (const Instruction& instruction : kernel.body) {
+    if (instruction.opcode == Opcode::call || instruction.opcode == Opcode::gather) return true;
+    if (instruction.opcode != Opcode::load && instruction.opcode != Opcode::store) continue;
+    const Strides& strides = plan.walks[instruction.target].strides;
+    const auto is_near = [&](std::int64_t stride) {
+      return stride == 0 || stride == size_of(instruction.type);
+    };
+    const bool suits_rows = plan.extents[row_loop] >= 8 && is_near(strides[row_loop]);
+    if (!is_near(strides[column_loop]) && !suits_rows) ++strided;
+  }
+  return plan.extents[column_loop] >= 4 && kernel.body.size() > 5 * strided;
+}
+
+// How many terms of a float32 sum a part adds one after another, and 0 for any other instruction.
+std::int64_t float32_sum_length(const Plan& plan, const Instruction& instruction) {
+  if (instruction.opcode != Opcode::accumulate || instruction.type != float32 ||
+      instruction.reduction != Reduction::sum) {
+    return 0;
+  }
+  std::int64_t terms = 1;
+  for (std::size_t loop = 0; loop < most_loops; ++loop) {
+    if (plan.moves_along(instruction.target, loop)) continue;
+    // Columns are summed in lanes first, and a tile may be as narrow as one vector.
+    terms *= loop == column_loop ? 1 + plan.extents[loop] / most_lanes : plan.extents[loop];
+    if (loop == plan.split_loop) terms /= plan.parts;
+  }
+  return terms;
+}
+
 // How many elements an accumulation writes.
 std::int64_t target_count(const Plan& plan, const Instruction& accumulation) {
   std::int64_t count = 1;
@@ -76,8 +107,16 @@ std::int64_t target_count(const Plan& plan, const Instruction& accumulation) {
 void choose_parts(Plan& plan, const Kernel& kernel) {
   double nanoseconds = nanoseconds_of(plan, kernel);
   for (const std::int64_t extent : plan.extents) nanoseconds *= static_cast<double>(extent);
-  const double worthwhile =
-      std::min<double>(most_parts, 2 * nanoseconds / least_parallel_nanoseconds);
+  double worthwhile = 2 * nanoseconds / least_parallel_nanoseconds;
+  for (const Instruction& instruction : kernel.body) {
+    // Parts shorten a sum down columns, which in float64 would take twice as long.
+    const std::int64_t length = float32_sum_length(plan, instruction);
+    if (length > 0 && plan.moves_along(instruction.target, column_loop)) {
+      worthwhile =
+          std::max(worthwhile, 2.0 * static_cast<double>(length - 1) / longest_float32_sum);
+    }
+  }
+  worthwhile = std::min<double>(worthwhile, most_parts);
   for (std::size_t loop = 0; loop < most_loops && worthwhile >= 2 * plan.parts; ++loop) {
     double copied = 1;  // the elements of which each part would need its own
     for (const Instruction& instruction : kernel.body) {
@@ -95,25 +134,14 @@ void choose_parts(Plan& plan, const Kernel& kernel) {
   plan.part_nanoseconds = nanoseconds / static_cast<double>(plan.parts);
 }
 
-bool is_long_float32_sum(const Plan& plan, const Instruction& accumulation) {
-  if (accumulation.type != float32 || accumulation.reduction != Reduction::sum) return false;
-  std::int64_t terms = 1;
-  for (std::size_t loop = 0; loop < most_loops; ++loop) {
-    if (plan.moves_along(accumulation.target, loop)) continue;
-    // Columns are summed in lanes first, and a tile may be as narrow as one vector.
-    terms *= loop == column_loop ? 1 + plan.extents[loop] / most_lanes : plan.extents[loop];
-    if (loop == plan.split_loop) terms /= plan.parts;
-  }
-  return terms > longest_float32_sum;
-}
-
 // Points an accumulation at a Partial, if it needs one.
 void redirect(Plan& plan, Instruction& accumulation) {
   const Strides target = plan.walks[accumulation.target].strides;
   const bool is_shared = plan.parts > 1 && target[plan.split_loop] == 0;
   const bool is_strided =
       target[column_loop] != 0 && target[column_loop] != size_of(accumulation.type);
-  const DType type = is_long_float32_sum(plan, accumulation) ? float64 : accumulation.type;
+  const bool is_long = float32_sum_length(plan, accumulation) > longest_float32_sum;
+  const DType type = is_long ? float64 : accumulation.type;
   if (!is_shared && !is_strided && type == accumulation.type) return;
 
   Walk walk{Walk::Space::partials, 0, {}};
@@ -148,6 +176,7 @@ void plan_loops(Plan& plan, Kernel& kernel) {
     if (has_stream(instruction.opcode)) instruction.immediate *= size_of(instruction.type);
   }
   if (plan.is_straight()) return;
+  plan.uses_lanes = pays_for_lanes(plan, kernel);
   choose_parts(plan, kernel);
   for (std::size_t i = 0, count = body.size(); i < count; ++i) {
     if (body[i].opcode != Opcode::accumulate) continue;
@@ -165,19 +194,21 @@ void plan_loops(Plan& plan, Kernel& kernel) {
 
 void plan_tile(Plan& plan, std::int64_t bytes_each) {
   const std::int64_t rows = plan.extents[row_loop], columns = plan.extents[column_loop];
-  if (bytes_each == 0) {
-    plan.tile_rows = rows;
-    plan.tile_columns = std::min(columns, most_tile_columns);
-    return;
-  }
-  // A short last tile borrows a vector from the one before it.
-  const std::int64_t least = columns % most_lanes == 0 ? most_lanes : 2 * most_lanes;
-  std::int64_t size = least;
-  while (size < most_tile_columns && 2 * size * bytes_each <= tile_bytes) size *= 2;
-
-  const bool has_whole_rows = plan.parts == 1 || plan.split_loop != column_loop;
+  const std::int64_t part_columns = columns / (plan.split_loop == column_loop ? plan.parts : 1);
+  // A short last tile borrows a granule from the one before it, so that must have two.
+  std::int64_t size = columns % most_lanes == 0 ? most_lanes : 2 * most_lanes;
+  // A sum along a tile is one chain in each lane, so with no lanes the tile is shorter.
+  const std::int64_t most = plan.uses_lanes ? most_tile_columns : most_tile_columns / 4;
+  while (size < most && 2 * size * bytes_each <= tile_bytes) size *= 2;
   plan.tile_columns = std::min(columns, size);
-  plan.tile_rows = has_whole_rows ? std::clamp<std::int64_t>(size / columns, 1, rows) : 1;
+
+  const bool has_whole_rows = columns <= std::min(size, part_columns);
+  plan.granule = has_whole_rows ? columns : most_lanes;
+  while (!has_whole_rows && plan.granule < largest_granule &&
+         4 * plan.granule <= std::min(size, part_columns)) {
+    plan.granule *= 2;
+  }
+  plan.tile_rows = bytes_each == 0 ? rows : has_whole_rows ? std::min(size / columns, rows) : 1;
   plan.tile_size = plan.tile_rows * plan.tile_columns;
   // Padding aligns the temporaries, but only those with no gaps between them share one call.
   if (plan.tile_size > 8 * most_lanes) plan.tile_size = rounded_up(plan.tile_size, most_lanes);

@@ -88,7 +88,7 @@ class StepPlanner {
   bool is_strided(const Instruction& instruction) const {
     if (instruction.opcode != Opcode::load && instruction.opcode != Opcode::store) return false;
     const std::int64_t stride = plan_.walks[instruction.target].strides[column_loop];
-    return !plan_.is_straight() && stride != size_of(instruction.type) &&
+    return plan_.uses_lanes && stride != size_of(instruction.type) &&
            (stride != 0 || instruction.opcode == Opcode::store);
   }
 

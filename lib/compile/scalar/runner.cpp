@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstring>
 
 #include "compile/scalar/eager.hpp"
@@ -31,6 +32,7 @@ bool advance(Strides& at, const Strides& begin, const Strides& end, std::size_t 
 
 int64_t offset_at(const Strides& at, const Strides& strides) {
   int64_t offset = 0;
+#pragma GCC unroll 6
   for (std::size_t loop = 0; loop < most_loops; ++loop) offset += at[loop] * strides[loop];
   return offset;
 }
@@ -173,7 +175,7 @@ class LoopRun {
  private:
   int64_t edge(int64_t part) const {
     const int64_t extent = plan_.extents[plan_.split_loop];
-    const int64_t unit = plan_.split_loop == column_loop ? most_lanes : 1;
+    const int64_t unit = plan_.split_loop == column_loop ? plan_.granule : 1;
     return part == plan_.parts ? extent : part == 0 ? 0 : extent / unit * part / plan_.parts * unit;
   }
 
@@ -199,7 +201,9 @@ class LoopRun {
       for (column = begin[column_loop]; column < end[column_loop]; column += tile.columns) {
         const int64_t left = end[column_loop] - column;
         tile.columns = std::min(left, plan_.tile_columns);
-        if (left > tile.columns && left < tile.columns + most_lanes) tile.columns -= most_lanes;
+        if (left > tile.columns && left < tile.columns + plan_.granule) {
+          tile.columns -= plan_.granule;
+        }
         for (row = begin[row_loop]; row < end[row_loop]; row += tile.rows) {
           tile.rows = std::min(end[row_loop] - row, plan_.tile_rows);
           point(pointers, tile.frame, part, at);
@@ -231,7 +235,7 @@ class LoopRun {
   static T combined(Reduction reduction, T a, T b) {
     if (reduction == Reduction::sum) return a + b;
     if (reduction == Reduction::product) return a * b;
-    return b != b || (reduction == Reduction::max ? b > a : b < a) ? b : a;
+    return std::isnan(b) || (reduction == Reduction::max ? b > a : b < a) ? b : a;
   }
 
   /// Combines the parts' results in their order, and then with what the target holds.

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "compile/scalar/kernel.hpp"
+#include "core/span.hpp"
 
 namespace xtape::detail::scalar::x86 {
 
@@ -40,10 +41,12 @@ struct Layout {
   int lanes;  // 1, 4, 8 or 16
   int mask_bytes;
   bool has_loops;
+  int ways = 1;  // how many vectors a turn of the loop takes
 
   int bytes_of(DType type) const {
     return type == boolean ? mask_bytes : static_cast<int>(dtype_size(type));
   }
+  int step() const { return lanes * ways; }
   int pointer_count() const { return has_loops ? 7 : 5; }
 };
 
@@ -78,12 +81,15 @@ class Assembler {
 
   virtual void begin_rows() = 0;
   virtual void end_rows() = 0;
-  /// If the last vector would have only `remainder` lanes, it is moved back to overlap the one
-  /// before it. `fresh`, unless it is null, gets the mask of the lanes that have not run yet.
-  virtual void begin_columns(const Memory* fresh) = 0;
-  virtual void end_columns(int remainder, const Memory* fresh) = 0;
-  /// Sets a pointer register to an entry of the table, moved on to the present row.
-  virtual void load_pointer(Base pointer, std::uint32_t entry, std::int64_t row_stride) = 0;
+  /// If the last turn would have only `remainder` columns, it is moved back to overlap the one
+  /// before it. `fresh` is empty, or gets for each way the mask of the lanes that have not run yet.
+  virtual void begin_columns(bool is_long, Span<const Memory> fresh) = 0;
+  virtual void end_columns(int remainder, Span<const Memory> fresh) = 0;
+  /// Sets a pointer register to an entry of the table, moved on to the present row and column.
+  virtual void load_pointer(Base pointer, std::uint32_t entry, std::int64_t row_stride,
+                            std::int64_t column_stride) = 0;
+  virtual void advance_pointer(Base pointer, std::int64_t bytes) = 0;
+  virtual void prefetch(const Memory& place) = 0;
 
   /// These two move a bool's whole mask, and the next two its byte.
   virtual void move(DType type, Register d, const Source& a) = 0;

@@ -4,19 +4,24 @@
 #include <utility>
 
 #include "compile/scalar/eager.hpp"
+#include "compile/x86/lanes.hpp"
 #include "compile/x86/registers.hpp"
 
 namespace xtape::detail::scalar::x86 {
 namespace {
+
+/// Shorter rows are likely to be in the second cache, which keeps up unasked.
+constexpr std::int64_t least_prefetched_columns = 1 << 15;
 
 /// Writes one routine as a function.
 class FunctionWriter {
  public:
   FunctionWriter(Assembler& assembler, const Plan& plan, const Routine& routine)
       : assembler_(assembler),
+        plan_(plan),
         routine_(routine),
         registers_(assembler, plan, routine),
-        remainder_(static_cast<int>(plan.extents[column_loop] % routine.layout.lanes)) {}
+        remainder_(static_cast<int>(plan.extents[column_loop] % routine.layout.step())) {}
 
   /// Gives the function's entry.
   std::size_t write(std::size_t fallback) {
@@ -36,21 +41,37 @@ class FunctionWriter {
     std::vector<Value> totals;
     for (Value position = routine_.loop_start; position < size(); ++position) {
       if (registers_.has_total(position)) totals.push_back(position);
-      if (routine_.code[position].opcode == Opcode::accumulate && remainder_ != 0 && !fresh_) {
-        fresh_ = registers_.new_slot();
+      if (routine_.code[position].opcode == Opcode::accumulate && remainder_ != 0 &&
+          fresh_.empty()) {
+        for (int way = 0; way < routine_.layout.ways; ++way)
+          fresh_.push_back(registers_.new_slot());
       }
     }
-    const Memory* const fresh = fresh_ ? &*fresh_ : nullptr;
     assembler_.begin_rows();
     registers_.begin_row();
     write_range(0, routine_.loop_start);
     registers_.begin_loop();
     for (const Value total : totals) start_total(total);
-    assembler_.begin_columns(fresh);
+    assembler_.begin_columns(plan_.tile_columns >= 16 * routine_.layout.step(), fresh_);
+    write_prefetches();
     write_range(routine_.loop_start, size());
-    assembler_.end_columns(remainder_, fresh);
+    registers_.end_turn();
+    assembler_.end_columns(remainder_, fresh_);
     for (const Value total : totals) deliver_total(total);
     assembler_.end_rows();
+  }
+
+  // Memory would idle during the calls between segments, so each asks for its next tile.
+  void write_prefetches() {
+    if (plan_.steps.size() == 1 || plan_.extents[column_loop] < least_prefetched_columns) return;
+    for (Value position = routine_.loop_start; position < size(); ++position) {
+      const Instruction& access = routine_.code[position];
+      if (access.opcode != Opcode::load && access.opcode != Opcode::store) continue;
+      if (plan_.walks[access.target].space != Walk::Space::buffer) continue;
+      Memory next = registers_.address(access);
+      next.offset += plan_.tile_columns * next.column_stride;
+      assembler_.prefetch(next);
+    }
   }
 
   void write_range(Value begin, Value end) {
@@ -146,9 +167,9 @@ class FunctionWriter {
   void write_accumulation(Value position, Register term) {
     const Instruction& instruction = routine_.code[position];
     const DType type = type_of(instruction.operands[0]);
-    if (fresh_) {
+    if (!fresh_.empty()) {
       const Register mask = registers_.temporary(), counted = registers_.temporary();
-      assembler_.move(boolean, mask, *fresh_);
+      assembler_.move(boolean, mask, fresh_[(position - routine_.loop_start) % fresh_.size()]);
       assembler_.move(type, counted, assembler_.identity(instruction.reduction, type));
       assembler_.select(type, counted, mask, term, counted);
       term = counted;
@@ -198,17 +219,19 @@ class FunctionWriter {
   }
 
   Assembler& assembler_;
+  const Plan& plan_;
   const Routine& routine_;
   Registers registers_;
   int remainder_;
-  std::optional<Memory> fresh_;  // the lanes that an accumulation has not had yet
+  std::vector<Memory> fresh_;  // the lanes that an accumulation has not had yet
 };
 
 // A bound, of which only the pages that are written take memory.
 std::size_t most_code_bytes(const std::vector<Runner>& runners) {
   std::size_t bytes = preamble_bytes;
   for (const Runner& runner : runners) {
-    bytes += 1024 * runner.plan.steps.size() + 640 * runner.plan.body.size();
+    const std::size_t ways = runner.plan.is_straight() ? 1 : most_ways;
+    bytes += 2048 * runner.plan.steps.size() + 640 * ways * runner.plan.body.size();
   }
   return bytes;
 }

@@ -12,7 +12,7 @@ constexpr std::uint32_t no_walk = ~std::uint32_t{0};
 constexpr int working_registers = 5;
 
 /// A value in memory is worth a load of its own if it is used again within so many instructions.
-constexpr Value soon = 32;
+constexpr Value soon = 8;
 
 }  // namespace
 
@@ -142,8 +142,7 @@ Register Registers::in_register(Value value) {
 
 Source Registers::anywhere(Value value) {
   const Value next_use = states_[value].next_use;
-  const bool is_worth_loading =
-      next_use != no_value && (next_use - position_ < soon || __builtin_popcount(vacant_) > 8);
+  const bool is_worth_loading = next_use != no_value && next_use - position_ < soon;
   if (is_in_register(value) || is_worth_loading) return in_register(value);
   const Memory home = home_of(value);
   if (home.repeats && routine_.layout.lanes > 1 && !assembler_.has_avx512()) {
@@ -172,12 +171,26 @@ Memory Registers::home_of(Value value) {
 Memory Registers::new_slot() { return {slots_++ * slot_bytes_}; }
 
 Memory Registers::address(const Instruction& access) {
-  const Walk& walk = plan_.walks[access.target];
-  const auto stride = static_cast<std::uint8_t>(walk.strides[column_loop]);
-  return {access.immediate, pointer_to(access.target), stride, stride == 0};
+  const std::int64_t stride = plan_.walks[access.target].strides[column_loop];
+  const auto scale = static_cast<std::uint8_t>(stride - odd_stride(access.target));
+  return {access.immediate, pointer_to(access.target), scale, stride == 0};
 }
 
-Base Registers::pointer_to(std::uint32_t walk) {
+// The walk's stride along columns if no address can scale by that, and else 0.
+std::int64_t Registers::odd_stride(std::uint32_t walk) const {
+  const std::int64_t stride = plan_.walks[walk].strides[column_loop];
+  return stride == 1 || stride == 4 || stride == 8 ? 0 : stride;
+}
+
+void Registers::end_turn() {
+  for (int pointer = 0; pointer < fixed_pointers_; ++pointer) {
+    const std::int64_t stride = odd_stride(walks_[pointer]);
+    if (stride == 0) continue;
+    assembler_.advance_pointer(static_cast<Base>(pointer), stride * routine_.layout.step());
+  }
+}
+
+Base Registers::pointer_to(std::uint32_t walk, bool is_in_loop) {
   const Walk& found = plan_.walks[walk];
   if (found.space == Walk::Space::temporaries &&
       (plan_.tile_rows == 1 || found.strides[row_loop] == 0)) {
@@ -190,7 +203,8 @@ Base Registers::pointer_to(std::uint32_t walk) {
   next_pointer_ = pointer + 1 < count ? pointer + 1 : fixed_pointers_;
   walks_[pointer] = walk;
   assembler_.load_pointer(pointer, plan_.is_straight() ? found.buffer : walk,
-                          plan_.tile_rows == 1 ? 0 : found.strides[row_loop]);
+                          plan_.tile_rows == 1 ? 0 : found.strides[row_loop],
+                          is_in_loop ? odd_stride(walk) : 0);
   return pointer;
 }
 
@@ -198,9 +212,9 @@ void Registers::begin_row() {
   const int most = routine_.layout.pointer_count() - 1;
   for (Value position = routine_.loop_start; position < states_.size(); ++position) {
     const Instruction& instruction = routine_.code[position];
-    const bool is_access =
-        instruction.opcode >= Opcode::load && instruction.opcode != Opcode::check;
-    if (is_access && !has_total(position) && next_pointer_ < most) pointer_to(instruction.target);
+    if (has_stream(instruction.opcode) && !has_total(position) && next_pointer_ < most) {
+      pointer_to(instruction.target, false);
+    }
   }
   fixed_pointers_ = next_pointer_;
 }

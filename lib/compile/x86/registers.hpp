@@ -39,6 +39,8 @@ class Registers {
   /// Before the loop, whose every turn must find its values where the first did: gives the running
   /// totals and the invariants registers for good while there are enough, and else memory.
   void begin_loop();
+  /// Moves on those pointers whose strides an address cannot express.
+  void end_turn();
   /// Whether the instruction is an accumulation with a running total, which is its value.
   bool has_total(Value position) const;
   Memory new_slot();
@@ -65,7 +67,8 @@ class Registers {
   void evict(Register reg);
   void pin(Value value);
   int most_live_in_loop() const;
-  Base pointer_to(std::uint32_t walk);
+  std::int64_t odd_stride(std::uint32_t walk) const;
+  Base pointer_to(std::uint32_t walk, bool is_in_loop = true);
 
   Assembler& assembler_;
   const Plan& plan_;

@@ -3,32 +3,14 @@
 #include <algorithm>
 
 #include "compile/scalar/eager.hpp"
+#include "compile/x86/lanes.hpp"
 
 namespace xtape::detail::scalar::x86 {
 namespace {
 
-/// One wide instruction slows some processors' clocks for a while, so short work does without.
-constexpr double least_wide_work = 2048;
-
 /// How many instructions may follow one out of their turn. A long chain of them would leave the
 /// processor nothing independent to overlap.
 constexpr int most_brought_forward = 12;
-
-Layout layout_of(const Plan& plan, const Segment& segment, bool has_avx512) {
-  const Instruction* body = plan.body.data() + segment.first;
-  const bool is_wide = std::any_of(body, body + segment.count, [&](const Instruction& instruction) {
-    return instruction.opcode != Opcode::accumulate && dtype_size(instruction.type) == 8;
-  });
-  Layout layout{1, is_wide ? 8 : 4, !plan.is_straight()};
-  auto work = static_cast<double>(plan.body.size());
-  for (const std::int64_t extent : plan.extents) work *= static_cast<double>(extent);
-  const int vector_bytes = has_avx512 && work >= least_wide_work ? 64 : 32;
-  for (int lanes = 4; lanes <= plan.extents[column_loop]; lanes *= 2) {
-    if (lanes * layout.mask_bytes > vector_bytes) break;
-    layout.lanes = lanes;
-  }
-  return layout;
-}
 
 bool hides_nan(Opcode opcode) {
   return is_comparison(opcode) || opcode == Opcode::select || is_effect(opcode);
@@ -37,7 +19,8 @@ bool hides_nan(Opcode opcode) {
 class Arranger {
  public:
   Arranger(const Plan& plan, const Segment& segment, bool has_avx512)
-      : body_(plan.body.begin() + segment.first, plan.body.begin() + segment.first + segment.count),
+      : plan_(plan),
+        body_(plan.body.begin() + segment.first, plan.body.begin() + segment.first + segment.count),
         facts_(segment.count),
         has_avx512_(has_avx512),
         routine_{layout_of(plan, segment, has_avx512), {}} {
@@ -86,6 +69,7 @@ class Arranger {
       if (is_waiting(value) && !is_resident(body_[value])) place_with_followers(value);
     }
     if (unchecked_ != no_value) check_pair(unchecked_, unchecked_);
+    interleave(routine_, plan_);
     return std::move(routine_);
   }
 
@@ -102,10 +86,20 @@ class Arranger {
     return facts_[value].position == no_value && !facts_[value].is_absorbed;
   }
 
+  bool is_users_product(Value value) const {
+    const Instruction& made = body_[value];
+    return made.opcode == Opcode::multiply && made.operands[2] == no_value &&
+           !facts_[value].is_suspect;
+  }
+
   // Turns a sum with a product that nothing else uses into a multiply-add.
   void contract(Value value) {
     Instruction& sum = body_[value];
     if (sum.opcode != Opcode::add && sum.opcode != Opcode::subtract) return;
+    // Programs count on a * b - c * d being 0 when the two are equal, as under a square root.
+    if (sum.opcode == Opcode::subtract && is_users_product(sum.operands[0]) &&
+        is_users_product(sum.operands[1]))
+      return;
     for (const int side : {1, 0}) {
       const Value term = sum.operands[side];
       const Instruction& product = body_[term];
@@ -194,6 +188,7 @@ class Arranger {
     }
   }
 
+  const Plan& plan_;
   std::vector<Instruction> body_;
   std::vector<Facts> facts_;
   bool has_avx512_;
