@@ -45,7 +45,8 @@ XTAPE_API Tensor reverse(const Tensor& x, const Axes& axes);
 /// Joins tensors along an axis that they have. Their other dimensions must agree.
 XTAPE_API Tensor concat(const Tensors& values, int axis);
 
-/// The same, for a list in braces, which allocates nothing but the result.
+/// The same, for a list in braces, where a number fills one position along the axis:
+/// `concat({0.0, x, 0.0}, 0)`.
 XTAPE_API Tensor concat(std::initializer_list<Operand> values, int axis);
 
 /// Joins tensors of one shape along a new axis.
@@ -53,6 +54,17 @@ XTAPE_API Tensor stack(const Tensors& values, int axis = 0);
 
 /// The same, with numbers beside scalar tensors: `stack({x[0], 1.0})`.
 XTAPE_API Tensor stack(std::initializer_list<Operand> values, int axis = 0);
+
+namespace detail {
+XTAPE_API Tensor stack_rows(std::initializer_list<std::initializer_list<Operand>> rows);
+}
+
+/// A matrix of scalar tensors and numbers, row by row: `stack({{a, -b}, {b, a}})`. Larger values
+/// of one shape give the result further axes.
+template <class = void>  // so that a list that the overload above takes is never ambiguous
+Tensor stack(std::initializer_list<std::initializer_list<Operand>> rows) {
+  return detail::stack_rows(rows);
+}
 
 /// A view of each position along `axis`, without that dimension.
 XTAPE_API Tensors unstack(const Tensor& x, int axis = 0);
@@ -111,9 +123,15 @@ XTAPE_API Tensor scatter_nd(const Tensor& indices, const Tensor& updates, const 
 XTAPE_API Tensor tensor_scatter_nd_update(const Tensor& x, const Tensor& indices,
                                           const Tensor& updates);
 
+/// The same, in the memory of a temporary or moved `x` if nothing else can see it.
+XTAPE_API Tensor tensor_scatter_nd_update(Tensor&& x, const Tensor& indices, const Tensor& updates);
+
 /// `x` plus `updates` at the places that `gather_nd` would read. Repeated indices add up.
 XTAPE_API Tensor tensor_scatter_nd_add(const Tensor& x, const Tensor& indices,
                                        const Tensor& updates);
+
+/// The same, in the memory of a temporary or moved `x` if nothing else can see it.
+XTAPE_API Tensor tensor_scatter_nd_add(Tensor&& x, const Tensor& indices, const Tensor& updates);
 
 /// The slices of `x` where `mask`, which has its leading dimensions, is true.
 XTAPE_API Tensor boolean_mask(const Tensor& x, const Tensor& mask);

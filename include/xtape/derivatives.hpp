@@ -45,6 +45,7 @@ XTAPE_API ValueAndGrads vjp_of_many(const ManyToOneFunction& f, const Tensors& i
 XTAPE_API ValueAndTangent jvp_of_many(const ManyToOneFunction& f, const Tensors& inputs,
                                       const Tensors& tangents);
 XTAPE_API Tensors jacobian_of_many(const ManyToOneFunction& f, const Tensors& inputs);
+XTAPE_API std::vector<Tensors> hessian_of_many(const ManyToOneFunction& f, const Tensors& inputs);
 
 }  // namespace detail
 
@@ -75,8 +76,8 @@ ValueAndTangent jvp(const F& f, const List& inputs, const Tensors& tangents) {
   return detail::jvp_of_many(f, inputs, tangents);
 }
 
-/// Every partial derivative, in the shape `f(x).shape + x.shape`. It calls `f` once, and takes
-/// whichever mode needs fewer sweeps.
+/// Every partial derivative, in the shape `f(x).shape + x.shape`. It calls `f` once, and sweeps
+/// all the rows or all the columns together, whichever are fewer.
 XTAPE_API Tensor jacobian(const Function& f, const Tensor& x);
 
 /// The Jacobian for each input, from one call of `f`.
@@ -85,12 +86,18 @@ Tensors jacobian(const F& f, const List& inputs) {
   return detail::jacobian_of_many(f, inputs);
 }
 
-/// The Jacobian of row i of `f(x)` by row i of `x`, where rows do not affect each other. It costs a
-/// sweep for each output of one row.
+/// The Jacobian of row i of `f(x)` by row i of `x`, where rows do not affect each other. It costs
+/// what one row's would, on the whole batch.
 XTAPE_API Tensor batch_jacobian(const Function& f, const Tensor& x);
 
 /// The second derivatives of the sum of `f`, in the shape `x.shape + x.shape`.
 XTAPE_API Tensor hessian(const Function& f, const Tensor& x);
+
+/// The second derivatives of the sum of `f`: `result[i][j]` is the block for inputs i and j.
+template <class F, class List = Tensors, detail::IfTensors<List> = 0>
+std::vector<Tensors> hessian(const F& f, const List& inputs) {
+  return detail::hessian_of_many(f, inputs);
+}
 
 /// The Hessian of the sum of `f` times `v`, without forming the Hessian.
 XTAPE_API Tensor hvp(const Function& f, const Tensor& x, const Tensor& v);

@@ -89,6 +89,7 @@ struct OpInfo {
   std::string function;       ///< The C++ function that runs it; empty for a user's op.
   std::vector<DType> dtypes;  ///< The dtypes that it takes.
   GradientKind gradient;      ///< Where its gradient comes from.
+  bool loops = false;         ///< Whether `vmap` runs it once for each row.
 };
 
 /// Describes an op. An unknown name is a ValueError.

@@ -8,6 +8,7 @@
 #include <iosfwd>
 #include <map>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -19,11 +20,15 @@
 namespace xtape {
 namespace detail {
 
+template <std::size_t count>
+class Part;
+
 /// The part of a tensor's header that inline accessors read.
 struct TensorHeader {
   std::atomic<std::uint32_t> references;
   DType dtype;
   bool contiguous;
+  bool is_written_in_parts;
   std::int64_t size;
   Shape shape;
 };
@@ -43,6 +48,12 @@ struct Index {
   std::int64_t position = 0;
   Slice slice;
 };
+
+template <class... Indices>
+using IfIndices = std::enable_if_t<(std::is_constructible_v<Index, const Indices&> && ...), int>;
+
+/// Its name is what a compiler prints for `x[i] = value`.
+struct use_at_to_write_to_a_part;
 
 struct TensorAccess;
 XTAPE_API void release(TensorHeader* header) noexcept;
@@ -66,10 +77,13 @@ class XTAPE_API Tensor {
     if (header_ != nullptr) header_->references.fetch_add(1, std::memory_order_relaxed);
   }
   Tensor(Tensor&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
-  Tensor& operator=(Tensor other) noexcept {
+  Tensor& operator=(Tensor other) & noexcept {
     std::swap(header_, other.header_);
     return *this;
   }
+  /// `x[i] = value` would change a temporary, and nothing of `x`.
+  template <class Value, class Instead = detail::use_at_to_write_to_a_part>
+  void operator=(const Value&) && = delete;  // write x.at(i) = value
   ~Tensor() {
     if (header_ != nullptr) detail::release(header_);
   }
@@ -138,6 +152,19 @@ class XTAPE_API Tensor {
   Tensor operator()(const Indices&... indices) const {
     const std::array<detail::Index, sizeof...(Indices)> list{{detail::Index(indices)...}};
     return index(list.data(), list.size());
+  }
+
+  /// A part to write to, by the indices of `operator()`: `x.at(0, all) = row`, `x.at(i) += 2`.
+  /// That rebinds this tensor, so its copies keep the old value, and gradients flow through it.
+  template <class... Indices, detail::IfIndices<Indices...> = 0>
+  detail::Part<sizeof...(Indices)> at(const Indices&... indices) & {
+    return {this, nullptr, {{detail::Index(indices)...}}, {}};
+  }
+  /// The same for the rows that an integer tensor lists.
+  template <std::size_t count = 0>
+  detail::Part<count> at(const Tensor& rows) & {
+    rows.header("at");
+    return {this, nullptr, {}, rows};
   }
 
  private:

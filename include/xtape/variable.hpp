@@ -86,6 +86,17 @@ class XTAPE_API Variable {
   Tensor operator()(const Indices&... indices) const {
     return value()(indices...);
   }
+  /// As `Tensor::at`, but an assignment: it is atomic, and no gradient flows through it.
+  template <class... Indices, detail::IfIndices<Indices...> = 0>
+  detail::Part<sizeof...(Indices)> at(const Indices&... indices) {
+    return {nullptr, this, {{detail::Index(indices)...}}, {}};
+  }
+  /// The same for the rows that an integer tensor lists.
+  template <std::size_t count = 0>
+  detail::Part<count> at(const Tensor& rows) {
+    if (!rows.defined()) detail::throw_undefined("at");
+    return {nullptr, this, {}, rows};
+  }
 
  private:
   friend struct detail::VariableAccess;
@@ -110,6 +121,9 @@ class Operand {
   Operand(Tensor&& tensor) : kept_(std::move(tensor)) {}
   /// Keeps a Variable, which the op reads.
   Operand(const Variable& variable) : variable_(variable) {}
+  /// Keeps what a part holds.
+  template <std::size_t count>
+  Operand(const detail::Part<count>& part) : kept_(part) {}
   /// Keeps a real number.
   template <class T, IfNumber<T> = 0>
   Operand(T number) : number_(number) {}
@@ -135,6 +149,70 @@ class Operand {
   std::optional<Variable> variable_;
   std::optional<Scalar> number_;
 };
+
+namespace detail {
+
+enum class Write : std::uint8_t { assign, add, subtract, multiply, divide };
+
+/// A Part, whatever its number of indices.
+struct Place {
+  Tensor* tensor;
+  Variable* variable;
+  const Index* indices;
+  std::size_t index_count;
+  const Tensor& rows;
+};
+
+XTAPE_API void write_part(const Place& place, Write how, const Operand& value);
+XTAPE_API Tensor read_part(const Place& place);
+
+/// What `at` gives: a reference to a part of a Tensor or a Variable. A value has its dtype, and
+/// broadcasts to the part. A write takes the time of the part, unless something else still sees the
+/// old elements, which are then copied. Of rows that repeat, `=` keeps the last, `+=` and `-=`
+/// take each, and `*=` and `/=` are a ValueError.
+template <std::size_t count>
+class Part {
+ public:
+  Part(const Part&) = default;
+  ~Part() = default;
+
+  /// Replaces the part.
+  Part& operator=(const Operand& value) { return write(Write::assign, value); }
+  /// Replaces it with what another holds.
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): the value is read before it is written
+  Part& operator=(const Part& other) { return write(Write::assign, other); }
+  /// Adds to it.
+  Part& operator+=(const Operand& value) { return write(Write::add, value); }
+  /// Subtracts from it.
+  Part& operator-=(const Operand& value) { return write(Write::subtract, value); }
+  /// Multiplies it.
+  Part& operator*=(const Operand& value) { return write(Write::multiply, value); }
+  /// Divides it.
+  Part& operator/=(const Operand& value) { return write(Write::divide, value); }
+
+  /// What it holds now.
+  operator Tensor() const { return read_part(place()); }
+
+ private:
+  friend class xtape::Tensor;
+  friend class xtape::Variable;
+
+  Part(Tensor* tensor, Variable* variable, const std::array<Index, count>& indices, Tensor rows)
+      : tensor_(tensor), variable_(variable), indices_(indices), rows_(std::move(rows)) {}
+
+  Place place() const { return {tensor_, variable_, indices_.data(), count, rows_}; }
+  Part& write(Write how, const Operand& value) {
+    write_part(place(), how, value);
+    return *this;
+  }
+
+  Tensor* tensor_;
+  Variable* variable_;
+  std::array<Index, count> indices_;
+  Tensor rows_;
+};
+
+}  // namespace detail
 
 /// The signature of an op on one tensor.
 using Unary = Tensor(const Tensor&);

@@ -22,3 +22,4 @@
 #include "xtape/tape.hpp"
 #include "xtape/tensor.hpp"
 #include "xtape/variable.hpp"
+#include "xtape/vmap.hpp"

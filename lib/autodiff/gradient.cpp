@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "autodiff/algebra.hpp"
 #include "autodiff/sweep.hpp"
 #include "core/check.hpp"
 #include "core/small_array.hpp"
+#include "dispatch/algebra.hpp"
 
 namespace xtape {
 namespace detail {
@@ -80,7 +80,7 @@ Tensors gradients(const char* function, Tape& tape, Span<const Tensor> targets,
 
   Tensors results(sources.size());
   const Tape::Use use(tape, function);
-  Sweep(tape, {values.data(), sources.size()}, options.stop_gradients)
+  Sweep(tape, {values.data(), sources.size()}, targets, options.stop_gradients)
       .backward(targets, seeds.data(), results.data(), !tape.options().persistent);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (results[i].defined()) {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <memory>
 
-#include "autodiff/algebra.hpp"
-#include "autodiff/enclosure.hpp"
 #include "autodiff/gradient.hpp"
-#include "autodiff/registered.hpp"
-#include "autodiff/replay_log.hpp"
 #include "autodiff/sweep.hpp"
 #include "core/check.hpp"
+#include "dispatch/algebra.hpp"
+#include "dispatch/enclosure.hpp"
+#include "dispatch/registered.hpp"
+#include "dispatch/replay_log.hpp"
 
 #include "xtape/derivatives.hpp"
 
@@ -54,21 +54,8 @@ class Capturing final : public Enclosure {
   FirstRun& first_;
 };
 
-// The overrides of the first run, for the second.
-class SameOverrides {
- public:
-  explicit SameOverrides(const FirstRun& first) : others_(first.overrides) { swap(); }
-  SameOverrides(const SameOverrides&) = delete;
-  SameOverrides& operator=(const SameOverrides&) = delete;
-  ~SameOverrides() { swap(); }
-
- private:
-  void swap() { others_.swap(ThreadRecorders::mine().overrides); }
-  std::vector<ThreadRecorders::Override> others_;
-};
-
 bool was_used(const Tape& tape, const Value* value) {
-  for (const TapeEntry* entry = tape.first(); entry != nullptr; entry = entry->next) {
+  for (const Entry* entry : tape.entries()) {
     for (const Edge& input : entry->inputs()) {
       if (input.value == value) return true;
     }
@@ -94,6 +81,7 @@ void run_again(const void* state, Backward& step) {
   }
 
   const MayRecord may_record;
+  ThreadRecorders::mine().running_rule = nullptr;  // the ops that follow are the user's
   Tape tape;
   std::vector<Value*> sources(count);
   for (std::size_t i = 0; i < count; ++i) {
@@ -101,7 +89,7 @@ void run_again(const void* state, Backward& step) {
   }
   Tensors outputs = [&] {
     const Replay replay(log, Replay::Run::second);
-    const SameOverrides overrides(first);
+    const OtherOverrides same(first.overrides);
     return (*first.f)({inputs.begin(), inputs.begin() + first.argument_count});
   }();
   if (outputs.size() != step.entry().output_count) {
@@ -152,7 +140,7 @@ Tensors run_first(const std::shared_ptr<const MultiFunction>& f, const Tensors& 
     inputs.push_back(present_read(variables[i], Tensor(first->log.reads[first->tracked_reads[i]])));
   }
   const State state = first;
-  record(def, &state, Addresses(inputs), outputs);
+  record_rule(def, &state, Addresses(inputs), outputs, nullptr);
   return outputs;
 }
 
@@ -162,7 +150,9 @@ Tensors run_first(const std::shared_ptr<const MultiFunction>& f, const Tensors& 
 MultiFunction recompute_grad(MultiFunction f) {
   if (!f) detail::fail<ValueError>(detail::function, "expected a function, got an empty one");
   return [f = std::make_shared<const MultiFunction>(std::move(f))](const Tensors& arguments) {
-    return detail::is_recording() ? detail::run_first(f, arguments) : (*f)(arguments);
+    // A program must hold the ops themselves, since `f` may refer to this call's tensors.
+    const bool saves_memory = detail::is_recording() && !detail::is_tracing();
+    return saves_memory ? detail::run_first(f, arguments) : (*f)(arguments);
   };
 }
 

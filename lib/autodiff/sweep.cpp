@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <queue>
 
-#include "autodiff/algebra.hpp"
 #include "autodiff/tangent.hpp"
 #include "core/check.hpp"
 #include "core/small_array.hpp"
+#include "dispatch/algebra.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -17,6 +18,13 @@ bool may_unbroadcast(const Recorded& op, const Shape& shape) {
     if (op.output_shape(output) == shape) return true;
   }
   return op.entry().rule == nullptr;
+}
+
+std::uint32_t first_output(const Entry& entry) { return entry.outputs()[0].value->index; }
+
+inline void add_to(Tensor& total, Tensor&& gradient) {
+  if (total.defined()) return algebra::add_to(total, std::move(gradient));
+  new (&total) Tensor(std::move(gradient));
 }
 
 }  // namespace
@@ -41,36 +49,87 @@ Tensor filled(const Shape& shape, DType dtype, int value) {
   return shape.empty() ? one : view(one, shape, broadcast_strides(one, shape));
 }
 
-Sweep::Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> stops)
+template <class F>
+void Sweep::for_each_index(const F& f) const {
+  if (is_partial_) {
+    for (const std::uint32_t index : indices_) f(index);
+  } else {
+    for (std::uint32_t index = 0, count = count_; index < count; ++index) f(index);
+  }
+}
+
+Sweep::Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> targets,
+             Span<const Tensor> stops)
     : tape_(tape),
       sources_(sources),
       count_(tape.value_count()),
-      last_(tape.last()),
+      entries_(tape.entries()),
       flags_(count_),
       totals_(count_) {
-  std::uninitialized_value_construct_n(totals_.data(), count_);
+  if (tape.options().persistent && !targets.empty()) keep_to_ancestors(targets);
+  for_each_index([totals = totals_.data()](std::uint32_t index) { new (totals + index) Tensor; });
   mark_reached(stops);
 }
 
+Sweep::~Sweep() {
+  for_each_index([totals = totals_.data()](std::uint32_t index) { totals[index] = Tensor(); });
+}
+
+// The latest entry comes off the heap first, and its repeats right after it.
+void Sweep::keep_to_ancestors(Span<const Tensor> targets) {
+  is_partial_ = true;
+  std::uint32_t earliest = count_;
+  std::priority_queue<std::pair<std::uint32_t, Entry*>> waiting;
+  const auto meet = [&](const Value* value) {
+    if (!is_tracked(value)) return;
+    indices_.push_back(value->index);
+    if (value->producer != nullptr && value->index > earliest) {
+      waiting.emplace(first_output(*value->producer), value->producer);
+    }
+  };
+  for (const Value* source : sources_) {
+    if (source == nullptr) continue;
+    indices_.push_back(source->index);
+    earliest = std::min(earliest, source->index);
+  }
+  for (const Tensor& target : targets) meet(tape_.find(target));
+  while (!waiting.empty()) {
+    Entry* entry = waiting.top().second;
+    waiting.pop();
+    if (!ancestors_.empty() && ancestors_.back() == entry) continue;
+    ancestors_.push_back(entry);
+    for (const Edge& input : entry->inputs()) meet(input.value);
+    for (const Edge& output : entry->outputs()) indices_.push_back(output.value->index);
+  }
+  std::reverse(ancestors_.begin(), ancestors_.end());
+  entries_ = ancestors_;
+}
+
 void Sweep::mark_reached(Span<const Tensor> stops) {
-  std::fill_n(flags_.data(), count_, 0);
+  const auto set_all = [&](std::uint8_t flag) {
+    for_each_index([flags = flags_.data(), flag](std::uint32_t index) { flags[index] = flag; });
+  };
+  set_all(0);
   std::uint32_t leaves = 0;
   for (const Value* source : sources_) {
     if (source == nullptr || flags_[source->index] != 0) continue;
     flags_[source->index] = reached | is_source;
-    leaves += source->is_leaf ? 1 : 0;
+    leaves += source->producer == nullptr ? 1 : 0;
   }
   if (stops.empty() && leaves == tape_.leaf_count()) {  // every value comes from some leaf
-    std::fill_n(flags_.data(), count_, reached);
+    set_all(reached);
     for (const Value* source : sources_) {
       if (source != nullptr) flags_[source->index] |= is_source;
     }
     return;
   }
   for (const Tensor& stop : stops) {
-    if (const Value* value = tape_.find(stop)) flags_[value->index] |= is_stop;
+    const Value* value = tape_.find(stop);
+    if (value == nullptr) continue;
+    const bool is_also_source = std::count(sources_.begin(), sources_.end(), value) != 0;
+    flags_[value->index] = is_also_source ? reached | is_source | is_stop : is_stop;
   }
-  for (const TapeEntry* entry = tape_.first(); entry != nullptr; entry = entry->next) {
+  for (const Entry* entry : entries_) {
     bool any = false;
     for (const Edge& input : entry->inputs()) any |= reaches(input.value);
     if (!any) continue;
@@ -79,29 +138,6 @@ void Sweep::mark_reached(Span<const Tensor> stops) {
       if ((flags & is_stop) == 0) flags |= reached;
     }
   }
-}
-
-Sweep::~Sweep() { std::destroy_n(totals_.data(), count_); }
-
-inline void Sweep::add_to(Tensor& total, Tensor&& gradient) const {
-  if (total.defined()) return add_again(total, std::move(gradient));
-  new (&total) Tensor(std::move(gradient));
-}
-
-// While nothing records, a sum goes into a buffer that nothing else can see.
-__attribute__((noinline)) void Sweep::add_again(Tensor& total, Tensor&& gradient) const {
-  if (!rules_.is_recording()) {
-    bool exclusive = is_exclusive(total);
-    if (!exclusive && is_exclusive(gradient)) {
-      std::swap(total, gradient);
-      exclusive = true;
-    }
-    if (exclusive) {
-      algebra::accumulate(total, gradient);
-      return renew(total);
-    }
-  }
-  total = algebra::plus(total, gradient);
 }
 
 void Sweep::take(const Entry& entry, int input, Tensor&& gradient) {
@@ -127,22 +163,27 @@ void Sweep::done_with(const Entry& entry, int input) {
   if (last_pass_ && edge.value != nullptr) edge.saved = Tensor();
 }
 
-const Tensor* Sweep::accumulator(const Entry& entry, int input) {
-  if (rules_.is_recording()) return nullptr;
-  const Value& value = *entry.edges[input].value;
-  Tensor& total = totals_[value.index];
-  if (!total.defined()) {
-    total = allocate_zeros("gradient", value.dtype, value.shape);
-  } else if (is_exclusive(total)) {
-    renew(total);
-  } else {
-    total = copy_of(total);
+// A part of a view is a part of what it views, so `x[i][j]`, or `w[i]` of a Variable that is read
+// each time, adds straight into the one total and never makes a view's whole gradient.
+Tensor& Sweep::total(const Entry& entry, int input, Region* part) {
+  const Value* value = entry.edges[input].value;
+  while (!totals_[value->index].defined()) {
+    const Entry* producer = value->producer;
+    if (flags_[value->index] == reached && producer->def->region != nullptr && !producer->rule) {
+      const Value* viewed = producer->edges[0].value;
+      const Region place = producer->def->region(producer->state, viewed->shape, value->shape);
+      if (part != nullptr ? see_through(place, *part)
+                          : viewed->shape == value->shape && is_one_run(place)) {
+        value = viewed;
+        continue;
+      }
+    }
+    totals_[value->index] = allocate_zeros("gradient", value->dtype, value->shape);
   }
-  return &total;
+  return totals_[value->index];
 }
 
-__attribute__((always_inline)) inline void Sweep::step_back(const TapeEntry& entry,
-                                                            std::size_t inputs,
+__attribute__((always_inline)) inline void Sweep::step_back(const Entry& entry, std::size_t inputs,
                                                             std::size_t outputs) {
   const std::uint32_t first = entry.edges[inputs].value->index;
   Tensor* grads = &totals_[first];
@@ -157,6 +198,7 @@ __attribute__((always_inline)) inline void Sweep::step_back(const TapeEntry& ent
   SmallArray<bool, 8> needed(inputs);
   bool any = false;
   for (std::size_t i = 0; i < inputs; ++i) any |= needed[i] = reaches(entry.edges[i].value);
+  rules_.enter(entry);
   if ((flags & is_source) == 0) {
     if (any) Backward(entry, grads, needed.data(), *this).run();
     for (std::size_t i = 0; i < outputs; ++i) grads[i] = Tensor();
@@ -166,8 +208,8 @@ __attribute__((always_inline)) inline void Sweep::step_back(const TapeEntry& ent
 }
 
 // A source's gradient is a result, so the rule gets a copy, which it may not write over.
-void Sweep::step_back_from_source(const TapeEntry& entry, const bool* needed) {
-  const std::uint32_t first = entry.outputs()[0].value->index;
+void Sweep::step_back_from_source(const Entry& entry, const bool* needed) {
+  const std::uint32_t first = first_output(entry);
   SmallArray<Tensor> passed(entry.output_count);
   bool flowed = false;
   for (std::uint32_t i = 0; i < entry.output_count; ++i) {
@@ -184,7 +226,8 @@ void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gr
     const Value* target = tape_.find(targets[i]);
     if (reaches(target)) add_to(totals_[target->index], Tensor(seeds[i]));
   }
-  for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) {
+  for (std::size_t i = entries_.size(); i-- > 0;) {
+    Entry* entry = entries_[i];
     with_arity(entry->input_count, entry->output_count, [&](auto inputs, auto outputs) {
       step_back(*entry, inputs, outputs);
       if (last_pass) Tape::release(*entry, inputs + outputs);
@@ -199,24 +242,36 @@ void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gr
   }
 }
 
-Tensor Sweep::forward(const Value* source, const Tensor& seed, const Tensor& target) {
+Tensor Sweep::forward(const Tensor* seeds, const Tensor& target) {
   const Value* goal = tape_.find(target);
-  if (source == nullptr || !reaches(goal)) return {};
-  totals_[source->index] = seed;
-  for (const TapeEntry* entry = tape_.first(); entry != nullptr; entry = entry->next) {
-    const std::uint32_t first = entry->outputs()[0].value->index;
+  if (!reaches(goal)) return {};
+  // A tangent goes at its last use, which may then write over it.
+  const Scratch<std::uint32_t> uses(count_);
+  for_each_index([&](std::uint32_t index) { uses[index] = index == goal->index ? 1 : 0; });
+  for (const Entry* entry : entries_) {
+    for (const Edge& input : entry->inputs()) {
+      if (reaches(input.value)) ++uses[input.value->index];
+    }
+  }
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    if (sources_[i] != nullptr) totals_[sources_[i]->index] = seeds[i];
+  }
+  for (const Entry* entry : entries_) {
+    const std::uint32_t first = first_output(*entry);
     if (first > goal->index) break;
     SmallArray<Tensor> tangents(entry->input_count);
     bool any = false;
     for (std::uint32_t i = 0; i < entry->input_count; ++i) {
       const Value* input = entry->edges[i].value;
-      if (is_tracked(input)) tangents[i] = totals_[input->index];
+      if (!reaches(input)) continue;
+      Tensor& tangent = totals_[input->index];
+      tangents[i] = --uses[input->index] == 0 ? std::move(tangent) : tangent;
       any |= tangents[i].defined();
     }
-    if (any) push_tangents(*entry, tangents.data(), &totals_[first], rules_);
+    if (any) push_tangents(*entry, tangents.data(), &totals_[first], rules_, true);
   }
   Tensor result = std::move(totals_[goal->index]);
-  std::fill_n(totals_.data(), count_, Tensor());
+  for_each_index([&](std::uint32_t index) { totals_[index] = Tensor(); });
   return result;
 }
 

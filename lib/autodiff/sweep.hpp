@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "autodiff/tape.hpp"
 #include "core/pool.hpp"
@@ -12,8 +13,10 @@ namespace xtape::detail {
 /// untracked target is unconnected, and an unconnected result is undefined.
 class Sweep final : Backward::Sink {
  public:
-  /// Gradients do not pass through `stops`.
-  Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> stops = {});
+  /// Gradients do not pass through `stops`. If `targets` are given, they are the only ones, and a
+  /// sweep of a persistent tape takes no time for the entries that they do not come from.
+  Sweep(Tape& tape, Span<Value* const> sources, Span<const Tensor> targets = {},
+        Span<const Tensor> stops = {});
   Sweep(const Sweep&) = delete;
   Sweep& operator=(const Sweep&) = delete;
   ~Sweep();
@@ -27,28 +30,33 @@ class Sweep final : Backward::Sink {
   /// entry is freed once it has run.
   void backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gradients, bool last_pass);
 
-  /// Forward mode: the tangent of `target`, given that of one source.
-  Tensor forward(const Value* source, const Tensor& seed, const Tensor& target);
+  /// Forward mode: the tangent of `target`, given that of each source. It is `exact`, as
+  /// `push_tangents` means it.
+  Tensor forward(const Tensor* seeds, const Tensor& target);
 
  private:
   enum Flag : std::uint8_t { reached = 1, is_source = 2, is_stop = 4 };
 
   void take(const Entry& entry, int input, Tensor&& gradient) override;
-  const Tensor* accumulator(const Entry& entry, int input) override;
+  Tensor& total(const Entry& entry, int input, Region* part) override;
   void done_with(const Entry& entry, int input) override;
-  void add_to(Tensor& total, Tensor&& gradient) const;
-  void add_again(Tensor& total, Tensor&& gradient) const;
+  void keep_to_ancestors(Span<const Tensor> targets);
+  template <class F>
+  void for_each_index(const F& f) const;
   void mark_reached(Span<const Tensor> stops);
-  void step_back(const TapeEntry& entry, std::size_t inputs, std::size_t outputs);
-  void step_back_from_source(const TapeEntry& entry, const bool* needed);
+  void step_back(const Entry& entry, std::size_t inputs, std::size_t outputs);
+  void step_back_from_source(const Entry& entry, const bool* needed);
   void fit_and_take(const Entry& entry, int input, Tensor&& gradient);
 
   Tape& tape_;
   Span<Value* const> sources_;
   // A persistent tape grows while it is swept, so the sweep keeps to what was there at first.
   std::uint32_t count_;
-  TapeEntry* last_;
-  bool last_pass_ = false;
+  Span<Entry* const> entries_;
+  // If it keeps to a part of the tape: those entries, and the only indices that are initialised.
+  std::vector<Entry*> ancestors_;
+  std::vector<std::uint32_t> indices_;
+  bool is_partial_ = false, last_pass_ = false;
   RunningRules rules_;
   Scratch<std::uint8_t> flags_;
   Scratch<Tensor> totals_;  // by Value::index: gradients or tangents

@@ -1,7 +1,9 @@
 #include "autodiff/tangent.hpp"
 
-#include "autodiff/algebra.hpp"
-#include "autodiff/registered.hpp"
+#include <algorithm>
+#include "dispatch/algebra.hpp"
+#include "dispatch/registered.hpp"
+
 #include "autodiff/sweep.hpp"
 #include "core/check.hpp"
 #include "core/small_array.hpp"
@@ -13,11 +15,8 @@ namespace {
 void add_term(Tensor& sum, Tensor&& term) {
   if (!sum.defined()) {
     sum = std::move(term);
-  } else if (!is_recording() && sum.shape() == term.shape() && is_exclusive(sum)) {
-    algebra::accumulate(sum, term);
-    renew(sum);
   } else {
-    sum = algebra::plus(sum, term);
+    algebra::add_to(sum, std::move(term));
   }
 }
 
@@ -28,6 +27,13 @@ class Collector final : public Backward::Sink {
 
   void take(const Entry& /*entry*/, int input, Tensor&& gradient) override {
     if (needed_[input] && gradient.defined()) add_term(results_[input], std::move(gradient));
+  }
+  Tensor& total(const Entry& entry, int input, Region* /*part*/) override {
+    const Recorded op(entry);
+    Tensor& sum = results_[input];
+    if (!sum.defined())
+      sum = allocate_zeros("gradient", op.input_dtype(input), op.input_shape(input));
+    return sum;
   }
 
  private:
@@ -60,7 +66,7 @@ class BorrowedEdges {
 };
 
 // The Jacobian is diagonal, so the rule, which multiplies by its conjugate, serves both ways.
-Tensor through_elementwise(const Entry& entry, const Tensor* tangents) {
+Tensor through_elementwise(const Entry& entry, Tensor* tangents) {
   const Recorded op(entry);
   const bool complex = is_complex(op.output_dtype());
   SmallArray<bool> needed(entry.input_count);
@@ -70,8 +76,8 @@ Tensor through_elementwise(const Entry& entry, const Tensor* tangents) {
   for (int i = 0; i < op.input_count(); ++i) {
     if (!tangents[i].defined()) continue;
     needed[i] = true;
-    const Tensor conjugated = complex ? algebra::conjugate(tangents[i]) : Tensor();
-    Backward(entry, complex ? &conjugated : &tangents[i], needed.data(), collector).run();
+    if (complex) tangents[i] = algebra::conjugate(tangents[i]);
+    Backward(entry, &tangents[i], needed.data(), collector).run();
     needed[i] = false;
     if (terms[i].defined()) add_term(sum, std::move(terms[i]));
   }
@@ -80,7 +86,7 @@ Tensor through_elementwise(const Entry& entry, const Tensor* tangents) {
   return sum.shape() == op.output_shape() ? sum : algebra::broadcast(sum, op.output_shape());
 }
 
-void through_linear(const Entry& entry, const Tensor* tangents, Tensor* outputs) {
+void through_linear(const Entry& entry, Tensor* tangents, Tensor* outputs) {
   const Recorded op(entry);
   SmallArray<Tensor> zeros(entry.input_count);
   SmallArray<const Tensor*> inputs(entry.input_count);
@@ -93,7 +99,8 @@ void through_linear(const Entry& entry, const Tensor* tangents, Tensor* outputs)
       inputs[i] = &op.input(i);
     }
   }
-  entry.def->rerun(entry.state, {inputs.data(), entry.input_count}, outputs);
+  entry.def->run(entry.state, {inputs.data(), entry.input_count}, {outputs, entry.output_count},
+                 tangents[0].defined() ? &tangents[0] : nullptr);
 }
 
 Tensor through_bilinear(const Entry& entry, const Tensor* tangents) {
@@ -104,14 +111,15 @@ Tensor through_bilinear(const Entry& entry, const Tensor* tangents) {
     for (std::uint32_t i = 0; i < entry.input_count; ++i) inputs[i] = &entry.edges[i].saved;
     inputs[side] = &tangents[side];
     Tensor term;
-    entry.def->rerun(entry.state, {inputs.data(), entry.input_count}, &term);
+    entry.def->run(entry.state, {inputs.data(), entry.input_count}, {&term, 1}, nullptr);
     add_term(sum, std::move(term));
   }
   return sum;
 }
 
 // A rule is the linear map u -> J'u. Its own gradient with respect to u, seeded with t, is Jt.
-void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor* outputs) {
+void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor* outputs,
+                             bool exact) {
   const Recorded op(entry);
   const MayRecord may_record;
   Tape tape;
@@ -119,7 +127,7 @@ void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor*
   std::vector<Value*> sources(entry.output_count);
   for (int i = 0; i < op.output_count(); ++i) {
     if (!is_differentiable(op.output_dtype(i))) continue;
-    cotangents[i] = packed(filled(op.output_shape(i), op.output_dtype(i), 1));
+    cotangents[i] = filled(op.output_shape(i), op.output_dtype(i), 1);
     sources[i] = tape.watch(cotangents[i]);
   }
   SmallArray<bool> needed(entry.input_count);
@@ -127,6 +135,9 @@ void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor*
   Tensors given(entry.input_count);
   Collector collector(needed.data(), given.data());
   Backward(entry, cotangents.data(), needed.data(), collector).run();
+  if (exact && entry.rule && !tape.is_linear()) {
+    throw OpaqueRuleError(text(entry.def->name, ": the rule is not linear in its gradient"));
+  }
 
   Tensors targets, seeds;
   for (int i = 0; i < op.input_count(); ++i) {
@@ -145,12 +156,13 @@ void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor*
 
 }  // namespace
 
-void push_tangents(const Entry& entry, const Tensor* inputs, Tensor* outputs,
-                   const RunningRules& rules) {
+void push_tangents(const Entry& entry, Tensor* inputs, Tensor* outputs, const RunningRules& rules,
+                   bool exact) {
+  rules.enter(entry);
   const OpDef& def = *entry.def;
   const Calculus calculus = entry.rule ? Calculus::general : def.calculus;
   if (!entry.rule && def.tangent != nullptr) {
-    outputs[0] = def.tangent(entry.state, Recorded(entry), inputs);
+    def.tangent(entry.state, Recorded(entry), inputs, outputs);
   } else if (calculus == Calculus::elementwise) {
     outputs[0] = through_elementwise(entry, inputs);
   } else if (calculus == Calculus::linear) {
@@ -158,7 +170,7 @@ void push_tangents(const Entry& entry, const Tensor* inputs, Tensor* outputs,
   } else if (calculus == Calculus::bilinear) {
     outputs[0] = through_bilinear(entry, inputs);
   } else {
-    through_transposed_rule(entry, inputs, outputs);
+    through_transposed_rule(entry, inputs, outputs, exact);
   }
   for (Tensor& tangent : Span<Tensor>(outputs, entry.output_count)) {
     if (!tangent.defined()) continue;
@@ -199,9 +211,12 @@ void ForwardLevel::follow(const OpCall& call, InputCount input_count,
   const char* missing_rule = !call.rule && call.def.backward == nullptr ? call.def.name : nullptr;
   bool any = false;
   for (std::size_t i = 0; i < input_count; ++i) {
-    if (const TangentLink* link = find_tangent(*call.inputs[i], id())) {
+    if (TangentLink* link = find_tangent(*call.inputs[i], id())) {
       any = true;
-      tangents[i] = link->tangent;
+      // The tangent of an input that was written over may be too, unless it is another input's.
+      const bool is_spent = call.inputs[i] == call.spent &&
+                            std::count(call.inputs.begin(), call.inputs.end(), call.spent) == 1;
+      tangents[i] = is_spent ? std::move(link->tangent) : link->tangent;
       if (link->missing_rule != nullptr) missing_rule = link->missing_rule;
     }
   }

@@ -1,7 +1,7 @@
 // Forward mode, from the same rules as reverse mode.
 #pragma once
 
-#include "autodiff/recorder.hpp"
+#include "dispatch/recorder.hpp"
 
 namespace xtape::detail {
 
@@ -10,9 +10,11 @@ struct OpaqueRuleError : GradientError {
   using GradientError::GradientError;
 };
 
-/// The tangents of an op's outputs from those of its inputs, where undefined stands for zero.
-void push_tangents(const Entry& entry, const Tensor* inputs, Tensor* outputs,
-                   const RunningRules& rules);
+/// The tangents of an op's outputs from those of its inputs, which it may use up. Undefined stands
+/// for zero. With `exact`, a user's rule that is not linear in its gradient, and so would give
+/// another Jacobian in reverse mode, is an OpaqueRuleError too.
+void push_tangents(const Entry& entry, Tensor* inputs, Tensor* outputs, const RunningRules& rules,
+                   bool exact = false);
 
 /// One level of forward mode. It computes each op's tangents as the op runs, unseen by itself and
 /// by recorders that started later, and keeps them on the outputs.

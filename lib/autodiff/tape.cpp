@@ -1,13 +1,14 @@
 #include "autodiff/tape.hpp"
 
+#include <algorithm>
 #include <new>
 
-#include "autodiff/registered.hpp"
-#include "autodiff/variable_slot.hpp"
 #include "core/check.hpp"
 #include "core/scope.hpp"
 #include "core/short_shape.hpp"
 #include "core/small_array.hpp"
+#include "dispatch/registered.hpp"
+#include "dispatch/variable_slot.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -38,7 +39,10 @@ Tape::~Tape() {
 const OpDef& Tape::read_op() {
   static OpDef def = engine_op<Stateless>(
       "ReadVariableOp", Calculus::elementwise, saves::nothing,
-      [](const void* /*state*/, Backward& step) { step.give(0, step.grad()); });
+      [](const void* /*state*/, Backward& step) { step.give(0, step.spend_grad()); },
+      [](const void* /*state*/, const Shape& shape, const Shape& /*same*/) {
+        return whole(shape);
+      });
   return def;
 }
 
@@ -49,7 +53,8 @@ __attribute__((noinline)) void Tape::keep_long_shape(Value& value, const Shape& 
 
 __attribute__((always_inline)) inline Value* Tape::new_value(const Shape& shape, DType dtype,
                                                              std::uint32_t index) {
-  auto* value = new (arena_.allocate(sizeof(Value))) Value{{}, nullptr, index, dtype, false, false};
+  auto* value =
+      new (arena_.allocate(sizeof(Value))) Value{{}, nullptr, nullptr, index, dtype, false};
   if (XTAPE_LIKELY(is_short(shape))) {
     copy_short(value->shape, shape);
   } else {
@@ -72,33 +77,40 @@ __attribute__((always_inline)) inline Value* Tape::new_tracked_value(const Shape
   return new_value(shape, dtype, value_count_++);
 }
 
-__attribute__((always_inline)) inline TapeEntry& Tape::new_entry(const OpDef& def,
-                                                                 std::size_t inputs,
-                                                                 std::size_t outputs) {
-  auto* room = static_cast<TapeEntry*>(
-      arena_.allocate(sizeof(TapeEntry) + (inputs + outputs) * sizeof(Edge)));
+__attribute__((noinline)) void Tape::grow_entries() {
+  const std::size_t capacity = std::max<std::size_t>(32, 4 * entry_capacity_);
+  auto** longer = static_cast<Entry**>(arena_.allocate(capacity * sizeof(void*)));
+  std::copy_n(entries_, entry_count_, longer);
+  entries_ = longer;
+  entry_capacity_ = capacity;
+}
+
+// It makes room to list the entry, which the caller does once nothing more can throw.
+__attribute__((always_inline)) inline Entry& Tape::new_entry(const OpDef& def, std::size_t inputs,
+                                                             std::size_t outputs) {
+  if (XTAPE_UNLIKELY(entry_count_ == entry_capacity_)) grow_entries();
+  auto* room =
+      static_cast<Entry*>(arena_.allocate(sizeof(Entry) + (inputs + outputs) * sizeof(Edge)));
   // An op with no attributes keeps no state, but its rules need an address to be called on.
-  return *new (room)
-      TapeEntry{{&def, room, reinterpret_cast<Edge*>(room + 1), static_cast<std::uint32_t>(inputs),
-                 static_cast<std::uint32_t>(outputs), nullptr},
-                last_,
-                nullptr};
+  return *new (room) Entry{&def,
+                           room,
+                           reinterpret_cast<Edge*>(room + 1),
+                           static_cast<std::uint32_t>(inputs),
+                           static_cast<std::uint32_t>(outputs),
+                           nullptr};
 }
 
-__attribute__((always_inline)) inline void Tape::link(TapeEntry& entry) {
-  (last_ != nullptr ? last_->next : first_) = &entry;
-  last_ = &entry;
-}
-
-__attribute__((always_inline)) inline Value* Tape::track_output(const Tensor& output) {
+__attribute__((always_inline)) inline Value* Tape::track_output(Entry& entry,
+                                                                const Tensor& output) {
   Node& header = node(output);
   Value* value = new_tracked_value(header.shape, header.dtype);
+  value->producer = &entry;
   if (XTAPE_UNLIKELY(!is_differentiable(header.dtype))) return value;
   if (XTAPE_LIKELY(header.tape == 0)) {
     header.tape = id();
     header.value = value;
   } else {
-    table_.insert(header.id, value, arena_);
+    table_.set(header.id, value, arena_);
   }
   return value;
 }
@@ -108,8 +120,7 @@ Value* Tape::watch(const Tensor& x) {
   Value* value = find(x);
   if (value == nullptr) {
     value = new_tracked_value(node(x).shape, node(x).dtype);
-    table_.insert(node(x).id, value, arena_);
-    value->is_leaf = true;
+    table_.set(node(x).id, value, arena_);
     ++leaf_count_;
   }
   return value;
@@ -123,8 +134,7 @@ Value* Tape::watch(const Variable& variable) {
     value = new_tracked_value(slot.shape, slot.dtype);
     if (variables_.empty()) variables_.reserve(8);
     variables_.push_back({variable, value});
-    table_.insert(slot.id, value, arena_);
-    value->is_leaf = true;
+    table_.set(slot.id, value, arena_);
     ++leaf_count_;
   }
   return value;
@@ -140,11 +150,11 @@ bool Tape::tracks(const Variable& variable) const {
          find(variable) != nullptr;
 }
 
-// Everything that can throw comes before the entry owns a tensor, or after it is linked.
+// Everything that can throw comes before the entry owns a tensor, or after it is listed.
 __attribute__((always_inline)) inline void Tape::append(const OpCall& call, Value* const* inputs,
                                                         std::size_t count, std::size_t outputs) {
   const OpDef& def = call.def;
-  TapeEntry& entry = new_entry(def, count, outputs);
+  Entry& entry = new_entry(def, count, outputs);
   const std::uint32_t saved = inputs_to_save(call, inputs);
   const auto saves_input = [&](std::size_t i) {
     return ((saved >> std::min<std::size_t>(i, 7)) & 1) != 0 ||
@@ -160,21 +170,23 @@ __attribute__((always_inline)) inline void Tape::append(const OpCall& call, Valu
     new (entry.edges + i) Edge{value, {}};
   }
   for (std::size_t i = 0; i < outputs; ++i) {
-    new (entry.edges + count + i) Edge{track_output(call.outputs[i]), {}};
+    new (entry.edges + count + i) Edge{track_output(entry, call.outputs[i]), {}};
   }
   if (def.state_size != 0) {
     void* state = arena_.allocate(def.state_size);
     def.copy_state(state, call.state);
     entry.state = state;
   }
-  link(entry);
+  entries_[entry_count_++] = &entry;
 
 #pragma GCC unroll 2
   for (std::size_t i = 0; i < count; ++i) {
     if (saves_input(i)) new (&entry.edges[i].saved) Tensor(*call.inputs[i]);
   }
-  if (call.rule || (saved & saves::outputs) != 0) {
-    for (std::size_t i = 0; i < outputs; ++i) {
+  // An op whose only output is an integer cuts the path, and has no entry.
+  for (std::size_t i = 0; i < outputs; ++i) {
+    if (call.rule || (saved & saves::outputs) != 0 ||
+        (outputs > 1 && !is_differentiable(node(call.outputs[i]).dtype))) {
       new (&entry.edges[count + i].saved) Tensor(copy_unshared(call.outputs[i]));
     }
   }
@@ -194,18 +206,20 @@ void Tape::record(const OpCall& call) {
         }
         if (!any) return;
         if (XTAPE_LIKELY(!call.cuts)) return append(call, inputs.data(), count, outputs);
+        has_cut_ = true;
+        const OpDef* cause = thread_->running_rule != nullptr ? thread_->running_rule : &call.def;
         for (std::size_t i = 0; i < count; ++i) {
-          if (inputs[i] != nullptr) inputs[i]->cut_by = &call.def;
+          if (inputs[i] != nullptr) inputs[i]->cut_by = cause;
         }
       });
 }
 
 void Tape::record_read(const Variable& variable, const Tensor& value) {
   if (!tracks(variable)) return;
-  TapeEntry& entry = new_entry(read_op(), 1, 1);
+  Entry& entry = new_entry(read_op(), 1, 1);
   new (entry.edges) Edge{watch(variable), {}};
-  new (entry.edges + 1) Edge{track_output(value), {}};
-  link(entry);
+  new (entry.edges + 1) Edge{track_output(entry, value), {}};
+  entries_[entry_count_++] = &entry;
 }
 
 // A transform answers for the values that it tracks. If it passed the news on, an outer `grad`
@@ -215,6 +229,20 @@ bool Tape::note_read_out(const Tensor& x) {
   if (value == nullptr) return false;
   value->read_out = has_read_out_ = true;
   return is_transform_;
+}
+
+// The rule of a linear op reads nothing that depends on what the op is linear in. A quotient's
+// saves its output, but for the divisor's gradient alone.
+bool Tape::is_linear() const {
+  const auto is_read = [](const Edge& edge) {
+    return is_tracked(edge.value) && edge.saved.defined();
+  };
+  const auto bends = [&](const Entry* entry) {
+    const Span<Edge> edges =
+        entry->input_count == 1 ? Span<Edge>(entry->edges, 2) : entry->inputs();
+    return std::any_of(edges.begin(), edges.end(), is_read);
+  };
+  return !has_cut_ && !has_read_out_ && std::none_of(entries_, entries_ + entry_count_, bends);
 }
 
 void Tape::stop() {
@@ -233,8 +261,8 @@ void Tape::reset() {
 
 void Tape::release_entries() noexcept {
   if (std::exchange(released_, true)) return;
-  for (TapeEntry* entry = last_; entry != nullptr; entry = entry->previous) {
-    release(*entry, entry->input_count + entry->output_count);
+  for (std::size_t i = entry_count_; i-- > 0;) {
+    release(*entries_[i], entries_[i]->input_count + entries_[i]->output_count);
   }
 }
 
@@ -246,10 +274,11 @@ void Tape::clear() noexcept {
   scopes_.clear();
   table_ = {};
   arena_.clear();
-  first_ = last_ = nullptr;
+  entries_ = nullptr;
+  entry_count_ = entry_capacity_ = 0;
   value_count_ = leaf_count_ = 0;
   scope_version_ = 0;
-  used_up_ = released_ = has_read_out_ = false;
+  used_up_ = released_ = has_read_out_ = has_cut_ = false;
 }
 
 Tape::Use::Use(Tape& tape, const char* function) : tape_(tape) {

@@ -13,21 +13,12 @@
 #include <utility>
 #include <vector>
 
-#include "autodiff/arena.hpp"
-#include "autodiff/recorder.hpp"
-#include "autodiff/value_table.hpp"
+#include "core/arena.hpp"
+#include "core/id_table.hpp"
+#include "dispatch/recorder.hpp"
 #include "xtape/tape.hpp"
 
 namespace xtape::detail {
-
-struct TapeEntry : Entry {
-  TapeEntry* previous;
-  TapeEntry* next;
-
-  Span<Edge> inputs() const { return {edges, input_count}; }
-  /// Their Values have consecutive indices.
-  Span<Edge> outputs() const { return {edges + input_count, output_count}; }
-};
 
 inline bool is_tracked(const Value* value) {
   return value != nullptr && value->index != Value::untracked;
@@ -82,7 +73,7 @@ class Tape final : public Recorder {
   };
 
   /// Frees what an entry saved. Its place in the graph stays.
-  static void release(TapeEntry& entry, std::size_t edge_count) noexcept {
+  static void release(Entry& entry, std::size_t edge_count) noexcept {
     for (Edge& edge : Span<Edge>(entry.edges, edge_count)) {
       if (edge.saved.defined()) edge.saved = Tensor();
     }
@@ -94,8 +85,8 @@ class Tape final : public Recorder {
   /// Says that a sweep has released every entry.
   void note_released() { released_ = true; }
 
-  TapeEntry* first() const { return first_; }
-  TapeEntry* last() const { return last_; }
+  /// Those recorded so far. It stays valid while more are.
+  Span<Entry* const> entries() const { return {entries_, entry_count_}; }
   std::uint32_t value_count() const { return value_count_; }
   /// How many of them are watched, and not computed.
   std::uint32_t leaf_count() const { return leaf_count_; }
@@ -103,6 +94,8 @@ class Tape final : public Recorder {
   const std::vector<WatchedVariable>& variables() const { return variables_; }
   const std::vector<Scope>& scopes() const { return scopes_; }
   bool has_read_out() const { return has_read_out_; }
+  /// Whether it is plain that all it recorded is linear in what it watches.
+  bool is_linear() const;
 
   /// Whether the tensor was made before this tape started, or after it stopped.
   bool is_from_outside(const Tensor& x) const {
@@ -115,9 +108,9 @@ class Tape final : public Recorder {
  private:
   Value* new_value(const Shape& shape, DType dtype, std::uint32_t index);
   Value* new_tracked_value(const Shape& shape, DType dtype);
-  TapeEntry& new_entry(const OpDef& def, std::size_t inputs, std::size_t outputs);
-  void link(TapeEntry& entry);
-  Value* track_output(const Tensor& output);
+  Entry& new_entry(const OpDef& def, std::size_t inputs, std::size_t outputs);
+  void grow_entries();
+  Value* track_output(Entry& entry, const Tensor& output);
   void append(const OpCall& call, Value* const* inputs, std::size_t count, std::size_t outputs);
   void note_scope();
   void keep_long_shape(Value& value, const Shape& shape);
@@ -126,14 +119,14 @@ class Tape final : public Recorder {
 
   TapeOptions options_;
   bool is_transform_ = false, used_up_ = false, released_ = false;
-  bool has_read_out_ = false;
+  bool has_read_out_ = false, has_cut_ = false;
   int uses_in_progress_ = 0;
   std::uint32_t value_count_ = 0, leaf_count_ = 0;
   std::uint64_t stopped_at_ = 0, scope_version_ = 0;
-  TapeEntry* first_ = nullptr;
-  TapeEntry* last_ = nullptr;
+  Entry** entries_ = nullptr;
+  std::size_t entry_count_ = 0, entry_capacity_ = 0;
   Arena arena_;
-  ValueTable table_;
+  IdTable<Value*> table_;
   std::vector<Value*> values_with_long_shapes_;  // the only ones that need destroying
   std::vector<WatchedVariable> variables_;
   std::vector<Scope> scopes_;

@@ -82,7 +82,7 @@ std::vector<TapeNode> tape_graph(const GradientTape& gradient_tape) {
     const std::size_t start = name.rfind('/') + 1;  // 0 if there is none
     add_leaf(*value, "Variable", name.substr(0, start), name.substr(start));
   }
-  for (const TapeEntry* entry = tape.first(); entry != nullptr; entry = entry->next) {
+  for (const Entry* entry : tape.entries()) {
     const Value& result = *entry->outputs()[0].value;
     if (entry->def == &Tape::read_op()) {
       producers[result.index] = producers[entry->edges[0].value->index];

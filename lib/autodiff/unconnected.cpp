@@ -37,7 +37,7 @@ std::string where_paths_end(Tape& tape, Value* source, Span<const Tensor> stops)
     cuts.emplace_back(value.cut_by->name);
   };
   note(*source);
-  for (const TapeEntry* entry = tape.first(); entry != nullptr; entry = entry->next) {
+  for (const Entry* entry : tape.entries()) {
     for (const Edge& output : entry->outputs()) {
       if (sweep.reaches(output.value)) note(*output.value);
     }

@@ -8,6 +8,7 @@
 
 #include "core/check.hpp"
 #include "core/map.hpp"
+#include "core/observed.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -90,6 +91,7 @@ void convert(void* to, DType to_dtype, const void* from, DType from_dtype, std::
 }
 
 Tensor converted(const Tensor& x, DType dtype) {
+  note_host_read(x);
   const DType from = node(x).dtype;
   if (from == dtype) return x;
   check_dtype("cast", dtype, any_dtype);

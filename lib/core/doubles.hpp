@@ -1,4 +1,4 @@
-// Elements as doubles, for algorithms that steer by them. No tape notices these reads.
+// Elements as doubles, for algorithms that steer by them. Tracers notice these reads, and no tape.
 #pragma once
 
 #include <algorithm>

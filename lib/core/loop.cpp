@@ -89,11 +89,21 @@ void copy_strided(void* to, const Strides& to_strides, const void* from,
                   const Strides& from_strides, const Shape& shape, std::size_t element_size) {
   const std::int64_t size = product(shape, 0, shape.size());
   if (size == 0) return;
+  const auto width = static_cast<std::int64_t>(element_size);
+  constexpr std::int64_t few = 1024;  // for which planning would take longer than copying
+  if (const std::size_t rank = shape.size(); rank <= 2 && size <= few) {
+    const auto back = [rank](const Shape& list, std::size_t axis, std::int64_t otherwise) {
+      return axis <= rank ? list[rank - axis] : otherwise;
+    };
+    return copy_plane(
+        {static_cast<char*>(to), back(to_strides, 2, 0), back(to_strides, 1, 1)},
+        {static_cast<const char*>(from), back(from_strides, 2, 0), back(from_strides, 1, 1)},
+        back(shape, 2, 1), back(shape, 1, 1), element_size);
+  }
   const Strides strides[] = {to_strides, from_strides};
   Loop loop(shape, strides);
   if (loop.column_stride(1) != 1) loop.take_rows_along_contiguous(1);
 
-  const auto width = static_cast<std::int64_t>(element_size);
   const auto copy_tile = [&](const Loop::Tile& tile) {
     copy_plane({static_cast<char*>(to) + tile.offsets[0] * width, loop.row_stride(0),
                 loop.column_stride(0)},

@@ -182,6 +182,19 @@ void map_into(const Tensor& out, const Mapping& mapping, Span<const Tensor* cons
   if (node(out).size != 0 && !map_flat(out, mapping, inputs)) map_tiled(out, mapping, inputs);
 }
 
+bool map_over(const Tensor& target, const Mapping& mapping, Span<const Tensor* const> inputs) {
+  const Node& out = node(target);
+  for (const Tensor* input : inputs) {
+    const Node& given = node(*input);
+    if (given.dtype != out.dtype ||
+        !(follows(given, out) || broadcasts_to(given.shape, out.shape))) {
+      return false;
+    }
+  }
+  map_into(target, mapping, inputs);
+  return true;
+}
+
 Tensor map_broadcasting(const Mapping& mapping, Span<const Tensor* const> inputs) {
   Tensor out = allocate_broadcast(mapping, inputs);
   map_into(out, mapping, inputs);

@@ -39,28 +39,36 @@ inline bool follows(const Node& y, const Node& x) {
   return XTAPE_LIKELY(y.contiguous) && (XTAPE_LIKELY(rank <= 1) || y.shape == x.shape);
 }
 
-/// Maps inputs that each `follows` the small run `lead`, with no plan and no call but the kernel's.
-template <class... Inputs>
-__attribute__((always_inline)) inline Tensor map_small(kernels::MapKernel kernel, DType result,
-                                                       const Node& lead, const Inputs&... inputs) {
-  const std::int64_t size = lead.size;
-  const void* const elements[] = {node(inputs).data...};
-  unsigned scalars = 0, position = 0;
-  ((scalars |= unsigned{node(inputs).size != size} << position++), ...);
-  Tensor out = TensorAccess::adopt(new_node(result, lead.shape, size, size * dtype_size(result)));
+/// The one shortcut for small tensors: maps them with no plan and no call but the kernel's.
+/// Undefined unless they are short runs of one shape, or scalars.
+template <class... Rest>
+__attribute__((always_inline)) inline Tensor map_if_small(kernels::MapKernel kernel, DType result,
+                                                          const Tensor& first,
+                                                          const Rest&... rest) {
+  const Node* lead = &node(first);
+  ((lead = XTAPE_UNLIKELY(lead->shape.empty()) ? &node(rest) : lead), ...);
+  if (!is_small_run(*lead) || !(follows(node(rest), *lead) && ...)) return {};
+  const std::int64_t size = lead->size;
+  const void* const elements[] = {node(first).data, node(rest).data...};
+  unsigned scalars = unsigned{node(first).size != size};
+  [[maybe_unused]] unsigned position = 1;
+  ((scalars |= unsigned{node(rest).size != size} << position++), ...);
+  Tensor out = TensorAccess::adopt(new_node(result, lead->shape, size, size * dtype_size(result)));
   kernel(mutable_data(out), size, elements, scalars);
   return out;
 }
 
-/// `map_broadcasting`, or `map_small` where that will do.
+/// `map_broadcasting`, or `map_if_small` where that will do.
 template <class... Rest>
 Tensor map(const Mapping& mapping, const Tensor& first, const Rest&... rest) {
-  const Node& lead = node(first);
-  if (is_small_run(lead) && (follows(node(rest), lead) && ...)) {
-    return map_small(mapping.kernel, mapping.result, lead, first, rest...);
-  }
+  Tensor out = map_if_small(mapping.kernel, mapping.result, first, rest...);
+  if (out.defined()) return out;
   const Tensor* const inputs[] = {&first, &rest...};
   return map_broadcasting(mapping, inputs);
 }
+
+/// Maps into `target`, an input that may be written, unless the result has another shape or the
+/// inputs other dtypes.
+bool map_over(const Tensor& target, const Mapping& mapping, Span<const Tensor* const> inputs);
 
 }  // namespace xtape::detail

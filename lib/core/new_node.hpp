@@ -18,6 +18,7 @@ __attribute__((always_inline)) inline Node* construct_node(void* block, std::uin
   node->references.store(1, std::memory_order_relaxed);
   node->dtype = dtype;
   node->contiguous = true;
+  node->is_written_in_parts = false;
   node->size = size;
   node->data = payload_of(node);
   node->id = id;

@@ -6,6 +6,7 @@
 
 #include "core/check.hpp"
 #include "core/new_node.hpp"
+#include "core/observed.hpp"
 #include "core/tangent_link.hpp"
 
 namespace xtape {
@@ -36,6 +37,7 @@ __attribute__((always_inline)) inline void delete_node(Node* node, std::size_t p
 __attribute__((always_inline)) inline Node* new_view(const Tensor& x, const Shape& shape,
                                                      std::int64_t size, std::int64_t offset,
                                                      std::size_t payload) {
+  note_host_read(x);
   Node& source = node(x);
   Node* base = source.base != nullptr ? source.base : &source;
   // An atomic update waits for every earlier store, so it comes before the header's.
@@ -207,9 +209,13 @@ void attach_tangent(const Tensor& x, std::uint64_t level, Tensor tangent,
       new (acquire_block(0)) TangentLink{level, std::move(tangent), missing_rule, node(x).tangents};
 }
 
-Tensor packed(const Tensor& x) { return node(x).contiguous ? x : copy_of(x); }
+Tensor packed(const Tensor& x) {
+  note_host_read(x);
+  return node(x).contiguous ? x : copy_of(x);
+}
 
 Tensor copy_of(const Tensor& x) {
+  note_host_read(x);
   Tensor copy = allocate_like(x);
   const Shape& shape = node(x).shape;
   copy_strided(mutable_data(copy), row_major_strides(shape), data_of(x), strides_of(x), shape,

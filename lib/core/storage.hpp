@@ -1,4 +1,5 @@
-// What lies behind a Tensor, and how ops make one. Nothing here is recorded by a tape.
+// What lies behind a Tensor, and how ops make one. Nothing here is recorded by a tape, and outside
+// an op a tracer takes a view, a copy or a conversion for a read on the host.
 #pragma once
 
 #include <cstdint>
@@ -41,6 +42,9 @@ struct TensorAccess {
 
 /// The header of a defined tensor.
 inline Node& node(const Tensor& x) { return *TensorAccess::node(x); }
+
+/// The header whose block holds the elements of `x`.
+inline Node& owner_of(const Tensor& x) { return node(x).base != nullptr ? *node(x).base : node(x); }
 
 /// The first element.
 template <class T = void>

@@ -17,8 +17,8 @@ struct TangentLink {
 /// Adds a tangent to a tensor that no other thread can see yet.
 void attach_tangent(const Tensor& x, std::uint64_t level, Tensor tangent, const char* missing_rule);
 
-inline const TangentLink* find_tangent(const Tensor& x, std::uint64_t level) {
-  const TangentLink* link = node(x).tangents;
+inline TangentLink* find_tangent(const Tensor& x, std::uint64_t level) {
+  TangentLink* link = node(x).tangents;
   while (link != nullptr && link->level != level) link = link->next;
   return link;
 }

@@ -1,4 +1,4 @@
-// Written on xtape's public API, since it is a library of its own.
+// A library of its own, so it is written on xtape's public API and `untraceable`.
 #include "xtape/mpi.hpp"
 
 #include <mpi.h>
@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include "dispatch/state.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -56,6 +57,7 @@ struct Intent {
 
 // Returns the sum of the weights.
 double agree(const char* function, Intent mine = {}) {
+  detail::untraceable("it communicates by MPI");
   std::vector<Intent> intents(ask(function, MPI_Comm_size));
   std::strncpy(mine.function, function, sizeof mine.function - 1);
   MPI_Allgather(&mine, sizeof mine, MPI_BYTE, intents.data(), sizeof mine, MPI_BYTE, job);

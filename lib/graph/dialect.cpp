@@ -6,6 +6,7 @@
 
 #include "core/check.hpp"
 #include "core/dtypes.hpp"
+#include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/nn/softmax.hpp"
@@ -94,6 +95,14 @@ Tensors cross_entropy(const GraphNode& node, const Tensors& inputs) {
   return {losses, nn::softmax(inputs[0]) - inputs[1]};
 }
 
+/// Measures a constant of the input's shape. The result is then a constant to `compile` and `vmap`,
+/// as it must be for the nodes that read it as a shape.
+Tensors of_shape_alone(const GraphNode& node, const Tensors& inputs) {
+  Tensors blanks;
+  for (const Tensor& x : inputs) blanks.push_back(broadcast_to(zeros({}, x.dtype()), x.shape()));
+  return call_registered(node, blanks);
+}
+
 struct Difference {
   std::string_view op;
   Tensors (*call)(const GraphNode& node, const Tensors& inputs);  // given at least one input
@@ -106,7 +115,10 @@ constexpr Difference differences[] = {{"Cast", cast_node},
                                       {"FloorDiv", rounded_floor_div},
                                       {"NotEqual", lenient_comparison},
                                       {"Range", range_of_rounded_length},
+                                      {"Rank", of_shape_alone},
                                       {"RealDiv", inexact_div},
+                                      {"Shape", of_shape_alone},
+                                      {"Size", of_shape_alone},
                                       {"SoftmaxCrossEntropyWithLogits", cross_entropy}};
 
 bool is_known_attribute(std::string_view name) {

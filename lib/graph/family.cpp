@@ -1,7 +1,7 @@
 // Ops that TensorFlow's graphs use and that have no function of their own. Each is made of others.
 #include <algorithm>
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/casts.hpp"
 #include "ops/families.hpp"
 #include "ops/reduction/dispersion.hpp"
@@ -21,7 +21,9 @@ template <class Definition, std::size_t inputs>
 struct WithAttrs : Composite {
   Attrs attrs;
 
-  Attrs attributes() const { return attrs; }
+  void fields(Fields& field) {
+    for (const auto& [key, value] : attrs) field.derived(key.c_str(), value);
+  }
   static Tensors call(const Call& call) {
     call.expect_inputs(inputs, inputs);
     return op_traits::list_of(run(Definition{{{}, call.attrs()}}, call.inputs()));
@@ -175,13 +177,16 @@ struct BroadcastArgs : Op {
   }
 };
 
-struct Size : WithAttrs<Size, 1> {
+struct Size : Op {
   static constexpr auto name = "Size", function = name;
   static constexpr auto calculus = Calculus::cut;
+  DType out_type = int32;
 
-  Tensor forward(const Tensors& inputs) const {
-    const DType dtype = Call(name, inputs, attrs).dtype("out_type", int32);
-    return scalar_tensor(name, inputs[0].size(), dtype);
+  void fields(Fields& field) { field("out_type", out_type, Fields::optional); }
+  Tensor forward(const Tensor& x) const { return scalar_tensor(name, x.size(), out_type); }
+  Tensor batch(Batch& rows) const {
+    const std::int64_t size = checked_size(name, rows.row_shape());
+    return broadcast_to(scalar_tensor(name, size, out_type), {rows.count()});
   }
 };
 
@@ -190,6 +195,9 @@ struct Rank : Op {
   static constexpr auto calculus = Calculus::cut;
 
   static Tensor forward(const Tensor& x) { return scalar_tensor(name, x.rank(), int32); }
+  static Tensor batch(Batch& rows) {
+    return broadcast_to(scalar_tensor(name, rows.row_rank(), int32), {rows.count()});
+  }
 };
 
 }  // namespace

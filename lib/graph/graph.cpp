@@ -3,10 +3,14 @@
 #include <algorithm>
 
 #include "core/handle.hpp"
+#include "dispatch/op.hpp"
 #include "graph/dialect.hpp"
 #include "graph/plan.hpp"
 #include "io/fault.hpp"
 #include "io/file.hpp"
+#include "xtape/array.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/reduction.hpp"
 
 namespace xtape {
 namespace {
@@ -24,6 +28,22 @@ template <class First, class... Others>
   throw;
 }
 
+/// As an op, an assertion is checked at each run of a program, and is no branch in it.
+struct Assert : Unlisted {
+  static constexpr auto name = "Assert", function = name;
+  static constexpr auto calculus = Calculus::cut;
+  static constexpr bool refuses_values = true;
+
+  static Tensor forward(const Tensor& condition) {
+    if (!condition) fail<ValueError>(name, "the condition is false");
+    return condition;
+  }
+  static Tensor batch(Batch& rows) {
+    run(Assert{}, reduce_all(cast(rows[0], boolean)));
+    return identity(rows[0]);
+  }
+};
+
 Tensors evaluate(const GraphNode& node, const Tensors& arguments) {
   try {
     switch (node.kind) {
@@ -34,7 +54,7 @@ Tensors evaluate(const GraphNode& node, const Tensors& arguments) {
       case Kind::with_default:
         return arguments;
       case Kind::assertion:
-        if (!arguments[0]) fail<ValueError>("Assert", "the condition is false");
+        run(Assert{}, arguments[0]);
         return {};
       default:
         return {};

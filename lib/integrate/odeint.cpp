@@ -3,9 +3,9 @@
 #include <array>
 #include <cmath>
 
-#include "autodiff/recorder.hpp"
 #include "core/check.hpp"
 #include "core/doubles.hpp"
+#include "dispatch/recorder.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
@@ -139,7 +139,7 @@ class Integrator {
       y_ = step(classical, leg, static_cast<double>(done) / count, 1 / count, slopes);
       slope_ = slopes[classical.stages];
     }
-    const Unobserved unobserved;
+    const Pause hidden;
     if (!std::isfinite(largest_of(y_))) {
       fail<ValueError>(function,
                        "did not converge: the solution stops being finite between t = ", leg.from,
@@ -185,7 +185,7 @@ class Integrator {
 
   // The error for each unit of time, in tolerances. NaN if the step has overflowed.
   double error_rate(const Tensor& y, const Slopes& slopes) const {
-    const Unobserved unobserved;
+    const Pause hidden;
     return in_tolerances(weighted_sum(dormand_prince_error, slopes) + y * 0,
                          maximum(abs(y_), abs(y)));
   }
@@ -193,7 +193,7 @@ class Integrator {
   static constexpr double tolerances_of_rest = 1000;
 
   bool has_left_rest() const {
-    const Unobserved unobserved;
+    const Pause hidden;
     return in_tolerances(y_ - rest_, abs(rest_)) > tolerances_of_rest;
   }
 

@@ -12,6 +12,7 @@
 #include <climits>
 
 #include "core/parallel.hpp"
+#include "dispatch/state.hpp"
 #include "io/fault.hpp"
 
 namespace xtape::detail {
@@ -22,6 +23,7 @@ void check_path(const std::string& path) {
 }
 
 Stream open_to_read(const std::string& path, struct stat& status) {
+  untraceable("it reads a file");
   check_path(path);
   Stream stream(std::fopen(path.c_str(), "rbe"));
   if (!stream || fstat(fileno(stream.get()), &status) != 0) refuse_for_errno("cannot open");
@@ -168,6 +170,7 @@ std::string_view utf8_text(std::string_view bytes) {
 }
 
 AtomicFile::AtomicFile(const std::string& path) {
+  untraceable("it writes a file");
   check_path(path);
   target_ = follow_links(path);
   struct stat old = {};

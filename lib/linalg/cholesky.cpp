@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autodiff/op.hpp"
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/blocked.hpp"
 #include "ops/product/gemm.hpp"
@@ -88,6 +88,7 @@ struct CholeskyGradient : Unlisted {
   static constexpr auto name = "CholeskyGrad";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs | saves::outputs;
+  static constexpr auto batching = Batching::leading;
 
   static Tensor forward(const Tensor& l, const Tensor& g) {
     const int64_t n = l.dim(-1);
@@ -118,6 +119,8 @@ struct Cholesky : Op {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = wide_floats;
   static constexpr auto saved = saves::outputs;
+  static constexpr auto batching = Batching::leading;
+  static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& a) {
     const int64_t n = square_side(function, a);

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autodiff/op.hpp"
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
 #include "core/unbounded.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/blocked.hpp"
 #include "linalg/cofactors.hpp"
@@ -95,6 +95,7 @@ struct Cofactors : Unlisted {
   static constexpr auto name = "Cofactors";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs;
+  static constexpr auto batching = Batching::leading;
 
   static Tensor forward(const Tensors& inputs) {
     Tensor out = allocate_like(inputs[0]);
@@ -142,6 +143,7 @@ struct LuDeterminant : Unlisted {
   static constexpr auto function = "det";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs;
+  static constexpr auto batching = Batching::leading;
 
   static Tensor forward(const Tensor& /*a*/, const Tensor& lu) {
     return summarize(function, lu, [](Product product) { return product.value(); });
@@ -162,6 +164,7 @@ struct LuLogDeterminant : Unlisted {
   static constexpr auto function = "slogdet";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs;
+  static constexpr auto batching = Batching::leading;
 
   static Tensors forward(const Tensor& /*a*/, const Tensor& lu) {
     const auto sign = [](Product x) { return x.is_zero() ? 0 : std::copysign(1.0, x.fraction()); };
@@ -184,6 +187,7 @@ struct MatrixDeterminant : Op {
   static constexpr auto function = "det";
   static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
+  static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& a) { return run(LuDeterminant{}, a, lu_for(function, a)); }
 };
@@ -193,6 +197,7 @@ struct LogMatrixDeterminant : Op {
   static constexpr auto function = "slogdet";
   static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
+  static constexpr auto refuses_values = true;
 
   static Tensors forward(const Tensor& a) {
     return run(LuLogDeterminant{}, a, lu_for(function, a));

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "autodiff/op.hpp"
 #include "core/doubles.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "xtape/linalg.hpp"
 #include "xtape/reduction.hpp"
@@ -15,6 +15,7 @@ struct MatrixTranspose : Op {
   static constexpr auto name = "MatrixTranspose";
   static constexpr auto function = "matrix_transpose";
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::leading;
 
   static Tensor forward(const Tensor& a) {
     check_matrices(function, a);
@@ -50,7 +51,10 @@ struct MatrixDiag : Op {
   static constexpr auto alias = "MatrixDiagV3";
   static constexpr auto function = "diag";
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::leading;
   std::int64_t rows = -1, columns = -1;  // negative for the diagonal's length
+
+  void fields(Fields& field) { field("num_rows", rows), field("num_cols", columns); }
 
   Tensor forward(const Tensor& diagonal) const {
     if (diagonal.rank() == 0) fail<ShapeError>(function, "expected rank 1 or more, got a scalar");
@@ -66,7 +70,6 @@ struct MatrixDiag : Op {
     return out;
   }
   static void backward(Backward& step) { step.give(0, linalg::diag_part(step.grad())); }
-  Attrs attributes() const { return {{"num_rows", rows}, {"num_cols", columns}}; }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 5);
     expect_zeros(call, 1, "k");
@@ -81,6 +84,7 @@ struct MatrixDiagPart : Op {
   static constexpr auto alias = "MatrixDiagPartV3";
   static constexpr auto function = "diag_part";
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::leading;
 
   static Tensor forward(const Tensor& a) {
     check_matrices(function, a);
@@ -101,7 +105,13 @@ struct MatrixBandPart : Op {
   static constexpr auto name = "MatrixBandPart";
   static constexpr auto function = "band_part";
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::leading;
   std::int64_t lower, upper;
+
+  void fields(Fields& field) {
+    field("num_lower", lower, Fields::or_input);
+    field("num_upper", upper, Fields::or_input);
+  }
 
   Tensor forward(const Tensor& a) const {
     check_matrices(function, a);
@@ -124,12 +134,6 @@ struct MatrixBandPart : Op {
     return out;
   }
   void backward(Backward& step) const { step.give(0, run(*this, step.grad())); }
-  Attrs attributes() const { return {{"num_lower", lower}, {"num_upper", upper}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 3);
-    return {linalg::band_part(call.input(0), call.integer(1, "num_lower"),
-                              call.integer(2, "num_upper"))};
-  }
 };
 
 struct Trace : Op {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <string>
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/equation.hpp"
 #include "ops/casts.hpp"
 #include "xtape/array.hpp"
@@ -232,6 +232,8 @@ struct Einsum : Op {
   static constexpr auto dtypes = numbers;
   std::string text;
 
+  void fields(Fields& field) { field("equation", text); }
+
   Tensor forward(const Tensors& operands) const {
     const Equation equation = parse_equation(text, operands);
     // Halves are rounded once, at the end.
@@ -245,8 +247,6 @@ struct Einsum : Op {
     }
     return in_dtype(Contraction(equation).evaluate(std::move(terms)), dtype);
   }
-  Attrs attributes() const { return {{"equation", text}}; }
-  static Tensors call(const Call& call) { return {einsum(call.string("equation"), call.inputs())}; }
 };
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "autodiff/op.hpp"
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "ops/product/gemm.hpp"
 #include "xtape/linalg.hpp"
@@ -197,6 +197,7 @@ struct ExponentialDerivative : Unlisted {
   static constexpr auto name = "MatrixExponentialDerivative";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs;
+  static constexpr auto batching = Batching::leading;
 
   static Tensor forward(const Tensors& inputs) { return exponential(inputs); }
   static void backward(Backward& step) {
@@ -218,6 +219,8 @@ struct MatrixExponential : Op {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = wide_floats;
   static constexpr auto saved = saves::inputs;
+  static constexpr auto batching = Batching::leading;
+  static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& a) {
     square_side(function, a);

@@ -1,9 +1,9 @@
 // QR, and the singular value and symmetric eigenvalue decompositions.
 #include <algorithm>
 
-#include "autodiff/op.hpp"
 #include "core/doubles.hpp"
 #include "core/parallel.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/eigen_decompositions.hpp"
 #include "linalg/steps.hpp"
@@ -81,12 +81,16 @@ struct Decomposition : Op {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = wide_floats;
   static constexpr auto saved = saves::outputs;
+  static constexpr auto batching = Batching::leading;
+  static constexpr auto refuses_values = true;
 };
 
 struct Qr : Decomposition {
   static constexpr auto name = "Qr";
   static constexpr auto function = "qr";
   const char* caller = function;
+
+  static void fields(Fields& /*field*/) {}
 
   Tensors forward(const Tensor& a) const {
     check_matrices(caller, a);
@@ -132,6 +136,7 @@ struct Qr : Decomposition {
   }
 };
 
+// With compute_v false, TensorFlow's second output is not to be read, so the vectors may stay.
 struct SelfAdjointEig : Decomposition {
   static constexpr auto name = "SelfAdjointEigV2";
   static constexpr auto function = "eigh";
@@ -154,12 +159,6 @@ struct SelfAdjointEig : Decomposition {
       accumulate(left, matmul(v, GapDivider(w)(turn, as_row(w) - as_column(w))));
     }
     step.give(0, symmetric_part(matmul(left, v, second_transposed)));
-  }
-
-  // With compute_v false, TensorFlow's second output is not to be read, so the vectors may stay.
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 1);
-    return run(SelfAdjointEig{}, call.input(0));
   }
 };
 

@@ -1,11 +1,12 @@
 // Linear systems: general, triangular, factored and overdetermined ones, and the inverse.
 #include <cmath>
 
-#include "autodiff/op.hpp"
 #include "core/doubles.hpp"
+#include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/steps.hpp"
+#include "ops/side_by_side.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -38,11 +39,12 @@ Tensor run_solver(const Solver& op, const Tensor& a, const Tensor& b) {
 
 // The rules for X = A^-1 B, or A'^-1 B. `Solver` says which part of A it reads, and solves `again`
 // with the same factors, so no derivative of any order factors A a second time.
-template <class Solver>
-struct SolverRules : Op {
+template <class Solver, class Base>
+struct SolverRules : Base {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = wide_floats;
   static constexpr auto saved = saves::input(0) | saves::input(2) | saves::outputs;
+  static constexpr auto refuses_values = true;
 
   void backward(Backward& step) const {
     const auto& self = static_cast<const Solver&>(*this);
@@ -71,22 +73,41 @@ struct SolverRules : Op {
     }
     return self.again(op, side);
   }
+
+  // With one matrix for all the rows, their right-hand sides are more columns of one system.
+  Tensor batch(Batch& rows) const {
+    Tensors inputs;
+    bool shares_matrix = true;
+    for (std::size_t i = 0; i < rows.input_count(); ++i) {
+      inputs.push_back(rows.aligned(i, rows.result_shape().size()));
+      if (i != 1 && rows.is_mapped(i)) shares_matrix = false;
+    }
+    const auto solve_for = [&](Tensor b) {
+      inputs[1] = std::move(b);
+      return run(static_cast<const Solver&>(*this), inputs);
+    };
+    return shares_matrix ? side_by_side(rows, 1, solve_for) : solve_for(inputs[1]);
+  }
 };
 
 struct Factor : Unlisted {
   static constexpr auto name = "Lu";
   static constexpr auto calculus = Calculus::cut;
+  static constexpr auto batching = Batching::leading;
+  static constexpr auto refuses_values = true;
   const char* caller;
 
+  static void fields(Fields& /*field*/) {}
   Tensor forward(const Tensor& a) const { return lu_of(caller, a); }
 };
 
-struct LuSolve : SolverRules<LuSolve> {
+struct LuSolve : SolverRules<LuSolve, Unlisted> {
   static constexpr auto name = "LuSolve";
   static constexpr auto function = "solve";
   bool adjoint;
   const char* caller;
 
+  void fields(Fields& field) { field("adjoint", adjoint); }
   Tensor forward(const Tensor& /*a*/, const Tensor& b, const Tensor& lu) const {
     return lu_solve(caller, lu, b, adjoint);
   }
@@ -94,7 +115,6 @@ struct LuSolve : SolverRules<LuSolve> {
     return run(*this, op.input(0), b, op.input(2));
   }
   static Tensor part_read(Tensor a) { return a; }
-  static Tensors call(const Call& call) { return Unlisted::call(call); }
 };
 
 struct MatrixSolve : Op {
@@ -102,26 +122,28 @@ struct MatrixSolve : Op {
   static constexpr auto function = "solve";
   static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
+  static constexpr auto refuses_values = true;
   bool adjoint = false;
 
+  void fields(Fields& field) { field("adjoint", adjoint); }
   Tensor forward(const Tensor& a, const Tensor& b) const {
     square_side(function, a);
     check_system(function, a, b);
     return lu_solve_for(function, a, lu_for(function, a), b, adjoint);
   }
-  Attrs attributes() const { return {{"adjoint", adjoint}}; }
   static Tensors call(const Call& call) {
     call.expect_inputs(2, 2);
     return {run_solver(MatrixSolve{{}, call.flag("adjoint")}, call.input(0), call.input(1))};
   }
 };
 
-struct MatrixTriangularSolve : SolverRules<MatrixTriangularSolve> {
+struct MatrixTriangularSolve : SolverRules<MatrixTriangularSolve, Op> {
   static constexpr auto name = "MatrixTriangularSolve";
   static constexpr auto function = "triangular_solve";
   bool lower, adjoint;
   const char* caller = function;
 
+  void fields(Fields& field) { field("lower", lower), field("adjoint", adjoint); }
   Tensor forward(const Tensor& a, const Tensor& b) const {
     square_side(caller, a);
     check_system(caller, a, b);
@@ -131,7 +153,6 @@ struct MatrixTriangularSolve : SolverRules<MatrixTriangularSolve> {
   Tensor part_read(const Tensor& a) const {
     return linalg::band_part(a, lower ? -1 : 0, lower ? 0 : -1);
   }
-  Attrs attributes() const { return {{"lower", lower}, {"adjoint", adjoint}}; }
   static Tensors call(const Call& call) {
     call.expect_inputs(2, 2);
     return {linalg::triangular_solve(call.input(0), call.input(1),
@@ -144,6 +165,7 @@ struct CholeskySolve : Op {
   static constexpr auto function = "cholesky_solve";
   static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
+  static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& factor, const Tensor& b) {
     const Tensor half = run(MatrixTriangularSolve{{}, true, false, function}, factor, b);
@@ -160,8 +182,12 @@ struct FullRank : Unlisted {
   static constexpr auto name = "FullRank";
   static constexpr auto function = "lstsq";
   static constexpr auto calculus = Calculus::general;
+  static constexpr auto batching = Batching::leading;
+  static constexpr auto refuses_values = true;
   const char* line;     // what the user calls a column of the matrix
   std::int64_t length;  // of a column
+
+  void fields(Fields& field) { field("length", length); }
 
   // With columns of length 1, column k of R^-1 is as long as the inverse of the least change to the
   // first k + 1 columns that makes the last depend on the others.
@@ -195,6 +221,7 @@ struct MatrixSolveLs : Op {
   static constexpr auto function = "lstsq";
   static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = wide_floats;
+  static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& a, const Tensor& b) {
     check_system(function, a, b);
@@ -222,8 +249,11 @@ struct MatrixInverse : Op {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = wide_floats;
   static constexpr auto saved = saves::outputs;
+  static constexpr auto batching = Batching::leading;
+  static constexpr auto refuses_values = true;
   bool adjoint = false;
 
+  void fields(Fields& field) { field("adjoint", adjoint, Fields::optional); }
   Tensor forward(const Tensor& a) const {
     const std::int64_t n = square_side(function, a);
     if (a.size() == 0) return allocate_like(a);
@@ -236,11 +266,6 @@ struct MatrixInverse : Op {
   }
   Tensor tangent(const Recorded& op, const Tensor* tangents) const {
     return -matmul(op.output(), matmul(tangents[0], op.output(), {adjoint, false}));
-  }
-  Attrs attributes() const { return {{"adjoint", adjoint}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 1);
-    return {run(MatrixInverse{{}, call.flag("adjoint")}, call.input(0))};
   }
 };
 

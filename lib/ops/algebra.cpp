@@ -1,10 +1,6 @@
-#include "autodiff/algebra.hpp"
-
-#include "autodiff/op.hpp"
+#include "dispatch/algebra.hpp"
 
 #include "ops/casts.hpp"
-#include "ops/elementwise/accumulate.hpp"
-#include "ops/families.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/reduction.hpp"
@@ -17,7 +13,7 @@ Tensor conjugate(const Tensor& x) { return conjugated(x); }
 Tensor convert(const Tensor& x, DType dtype) { return cast(x, dtype); }
 Tensor same(const Tensor& x) { return identity(x); }
 Tensor fresh(const Tensor& x) { return x.is_contiguous() ? identity(x) : contiguous(x); }
-void accumulate(const Tensor& total, const Tensor& x) { add_into(total, x); }
+Tensor rearrange(const Tensor& x, const Shape& shape) { return reshape(x, shape); }
 
 Tensor broadcast(const Tensor& x, const Shape& shape) {
   return x.shape() == shape ? x : broadcast_to(x, shape);
@@ -31,19 +27,6 @@ Tensor unbroadcast(const Tensor& x, const Shape& shape) {
   }
   Tensor sum = reduce_sum(x, axes, extra == 0);
   return sum.shape() == shape ? sum : reshape(sum, shape);
-}
-
-std::vector<const OpDef*> builtin_ops() {
-  OpList ops;
-  list_elementwise_ops(ops);
-  list_reduction_ops(ops);
-  list_array_ops(ops);
-  list_product_ops(ops);
-  list_linalg_ops(ops);
-  list_row_ops(ops);
-  list_window_ops(ops);
-  list_graph_ops(ops);
-  return ops.defs();
 }
 
 }  // namespace xtape::detail::algebra

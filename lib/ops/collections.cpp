@@ -1,10 +1,10 @@
 #include <map>
 
-#include "autodiff/replay.hpp"
 #include "core/check.hpp"
 #include "core/names.hpp"
 #include "core/per_thread.hpp"
 #include "core/scope.hpp"
+#include "dispatch/state.hpp"
 #include "xtape/names.hpp"
 
 namespace xtape {
@@ -24,6 +24,7 @@ std::map<std::string, Collection>& collections() {
 void add_to_collection(const std::string& collection, const Tensor& value,
                        const std::string& name) {
   detail::check_defined("add_to_collection", value);
+  detail::untraceable("it adds to a collection");
   if (detail::is_replaying()) return;
   Collection& target = collections()[collection];
   const std::string wanted = detail::scope_prefix() + (name.empty() ? "Tensor" : name);
@@ -31,10 +32,14 @@ void add_to_collection(const std::string& collection, const Tensor& value,
 }
 
 std::vector<NamedTensor> get_collection(const std::string& collection) {
+  detail::untraceable("it reads a collection");
   const auto found = collections().find(collection);
   return found == collections().end() ? std::vector<NamedTensor>() : found->second.members;
 }
 
-void clear_collection(const std::string& collection) { collections().erase(collection); }
+void clear_collection(const std::string& collection) {
+  detail::untraceable("it clears a collection");
+  collections().erase(collection);
+}
 
 }  // namespace xtape

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autodiff/recorder.hpp"
 #include "core/check.hpp"
 #include "core/doubles.hpp"
+#include "dispatch/recorder.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"

@@ -8,9 +8,9 @@
 #include <numeric>
 #include <ostream>
 
-#include "autodiff/recorder.hpp"
 #include "core/check.hpp"
 #include "core/doubles.hpp"
+#include "dispatch/recorder.hpp"
 #include "optim/line_search.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"

@@ -3,10 +3,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "autodiff/replay.hpp"
-#include "autodiff/variable_slot.hpp"
 #include "core/handle.hpp"
 #include "core/storage.hpp"
+#include "dispatch/state.hpp"
+#include "dispatch/variable_slot.hpp"
 #include "optim/misfits.hpp"
 #include "optim/settings.hpp"
 #include "optim/update_rule.hpp"
@@ -26,6 +26,7 @@ struct OptimizerState {
   optim::Schedule schedule;
   std::int64_t steps = 0;
   std::vector<std::size_t> due{};  // the variables that this step moves; kept for its capacity
+  Lifetime lifetime{};
 };
 
 namespace {
@@ -104,6 +105,17 @@ void take_step(OptimizerState& self, const Tensors& gradients, double rate) {
   ++self.steps;
 }
 
+double rate_of(const OptimizerState& self) {
+  if (!self.schedule) return self.rule.factors.rate;
+  return not_negative(self.rule.name, "the schedule's rate", self.schedule(self.steps));
+}
+
+void step(OptimizerState& self, const Tensors& gradients) {
+  const double rate = rate_of(self);
+  const Tensors repacked = prepare_step(self, gradients);
+  take_step(self, repacked.empty() ? gradients : repacked, rate);
+}
+
 std::int64_t read_steps(const TensorMap& state, const std::string& name) {
   const auto steps = state.at(name).item<std::int64_t>();
   if (steps < 0 || steps > std::numeric_limits<std::int64_t>::max() / 2) {
@@ -121,6 +133,7 @@ using namespace detail;
 
 Optimizer::Optimizer(Variables variables, const UpdateRule& rule)
     : state_(std::make_unique<OptimizerState>()) {
+  untraceable("it makes an optimizer");
   check_variables(rule.name, variables);
   for (const Variable& variable : variables) {
     const DType dtype = working_dtype(variable.dtype());
@@ -142,9 +155,12 @@ void Optimizer::apply(const Tensors& gradients) {
   OptimizerState& self = held("apply", state_, "Optimizer");
   check_gradients_fit(self.rule.name, self.variables, gradients);
   if (is_replaying()) return;
-  const double rate = learning_rate();
-  const Tensors repacked = prepare_step(self, gradients);
-  take_step(self, repacked.empty() ? gradients : repacked, rate);
+  if (is_tracing()) {
+    self.lifetime.assume_alive("an optimizer was replaced");
+    const auto perform = [&self](const Tensors& given) { step(rehearsed(self), given); };
+    if (defer({"an optimizer's step", gradients, self.variables, perform})) return;
+  }
+  step(self, gradients);
 }
 
 void Optimizer::minimize(GradientTape& tape, const Tensor& loss) {
@@ -169,25 +185,30 @@ const Variables& Optimizer::variables() const {
   return held("variables", state_, "Optimizer").variables;
 }
 
-std::int64_t Optimizer::steps() const { return held("steps", state_, "Optimizer").steps; }
+std::int64_t Optimizer::steps() const {
+  untraceable("it reads an optimizer's step count");
+  return held("steps", state_, "Optimizer").steps;
+}
 
 double Optimizer::learning_rate() const {
-  const OptimizerState& self = held("learning_rate", state_, "Optimizer");
-  if (!self.schedule) return self.rule.factors.rate;
-  return not_negative(self.rule.name, "the schedule's rate", self.schedule(self.steps));
+  untraceable("it reads a learning rate");
+  return rate_of(held("learning_rate", state_, "Optimizer"));
 }
 
 void Optimizer::set_learning_rate(double rate) {
+  untraceable("it sets a learning rate");
   OptimizerState& self = held("set_learning_rate", state_, "Optimizer");
   self.rule.factors.rate = not_negative(self.rule.name, "learning_rate", rate);
   self.schedule = nullptr;
 }
 
 void Optimizer::set_schedule(Schedule schedule) {
+  untraceable("it sets a schedule");
   held("set_schedule", state_, "Optimizer").schedule = std::move(schedule);
 }
 
 TensorMap Optimizer::state() const {
+  untraceable("it reads an optimizer's state");
   const OptimizerState& self = held("state", state_, "Optimizer");
   TensorMap state = {{"steps", scalar_tensor("state", self.steps, int64)},
                      {"learning_rate", scalar_tensor("state", self.rule.factors.rate, float64)}};

@@ -7,10 +7,10 @@
 #include <xmmintrin.h>
 #endif
 
-#include "autodiff/variable_slot.hpp"
 #include "core/arithmetic.hpp"
 #include "core/parallel.hpp"
 #include "core/storage.hpp"
+#include "dispatch/variable_slot.hpp"
 
 namespace xtape::detail {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "autodiff/op.hpp"
 #include "core/parallel.hpp"
 #include "core/pool.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/family.hpp"
 #include "random/draw.hpp"
 
@@ -16,7 +16,9 @@ struct Categorical : Op {
   static constexpr auto function = "categorical";
   static constexpr auto calculus = Calculus::cut;
   static constexpr DTypeSet dtypes = floats;
-  random::Generator* generator;
+  static constexpr auto batching = Batching::leading;
+  static constexpr bool refuses_values = true;
+  static constexpr std::uint8_t own_inputs = 1;
 
   // The class at which the running total of the weights passes `fraction` of the whole.
   static std::int64_t choose(const double* logits, std::int64_t classes, double fraction,
@@ -30,14 +32,9 @@ struct Categorical : Op {
     return std::upper_bound(totals, totals + classes - 1, fraction * total) - totals;
   }
 
-  Tensor forward(const Tensor& logits) const {
-    const Shape& shape = node(logits).shape;
-    if (shape.empty() || shape.back() == 0) {
-      fail<ShapeError>(function, "expected a last dimension of one or more classes, got ", shape);
-    }
-    const std::int64_t classes = shape.back();
-    const Tensor wide = packed(converted(logits, float64));
-    const Tensor fractions = generator->uniform(subshape(shape, 0, shape.size() - 1), float64);
+  static Tensor forward(const Tensor& logits, const Tensor& uniform) {
+    const std::int64_t classes = node(logits).shape.back();
+    const Tensor wide = packed(converted(logits, float64)), fractions = packed(uniform);
     Tensor out = allocate_like(fractions, int64);
     parallel_for(node(out).size, 5.0 * static_cast<double>(classes),
                  [&](std::int64_t begin, std::int64_t end) {
@@ -63,7 +60,15 @@ void list_categorical_ops(OpList& ops) { ops.add<Categorical>(); }
 }  // namespace detail
 
 Tensor random::Generator::categorical(const Tensor& logits) {
-  return detail::run(detail::Categorical{{}, this}, logits);
+  using detail::Categorical;
+  detail::check_defined(Categorical::function, logits);
+  detail::check_dtype(Categorical::function, logits.dtype(), Categorical::dtypes);
+  const Shape& shape = logits.shape();
+  if (shape.empty() || shape.back() == 0) {
+    detail::fail<ShapeError>(Categorical::function,
+                             "expected a last dimension of one or more classes, got ", shape);
+  }
+  return run(Categorical{}, logits, uniform(detail::subshape(shape, 0, shape.size() - 1), float64));
 }
 
 Tensor random::categorical(const Tensor& logits) {

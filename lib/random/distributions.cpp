@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "core/check.hpp"
-#include "core/storage.hpp"
+#include "dispatch/op.hpp"
 #include "random/draw.hpp"
 
 namespace xtape {
@@ -9,21 +8,6 @@ namespace detail {
 namespace {
 
 __extension__ using Wide = unsigned __int128;
-
-// In float32, unless `dtype` is float64.
-Tensor draw_floats(const char* function, random::Generator& generator, const Shape& shape,
-                   DType dtype, const kernels::ByDType<kernels::RandomKernel>& kernels) {
-  check_dtype(function, dtype, floats);
-  const bool wide = dtype == float64;
-  Tensor out = allocate(function, wide ? float64 : float32, shape);
-  const std::int64_t count = node(out).size, bytes = wide ? 8 : 4;
-  for_random_ranges(draw(generator, count, bytes), count, bytes,
-                    [&](std::int64_t first, std::int64_t length, kernels::RandomSource source) {
-                      kernel_for(kernels, node(out).dtype)(mutable_data<char>(out) + first * bytes,
-                                                           length, source);
-                    });
-  return out;
-}
 
 // Calls `use(i, words)` for each i in [first, first + count), with `words_each` random words.
 template <int words_each, class Use>
@@ -47,18 +31,86 @@ std::uint64_t below(std::uint64_t span, const std::uint64_t* words) {
 }
 
 template <int words_each>
-void draw_integers(random::Generator& generator, const Tensor& out, std::uint64_t low,
+void fill_integers(const Tensor& out, const Tensor& keys, std::int64_t count, std::uint64_t low,
                    std::uint64_t span) {
-  constexpr std::int64_t bytes = 8 * words_each;
   auto* values = mutable_data<std::uint64_t>(out);
   const auto scale = [=](std::int64_t i, const std::uint64_t* words) {
     values[i] = low + below<words_each>(span, words);
   };
-  for_random_ranges(draw(generator, node(out).size, bytes), node(out).size, bytes,
+  for_random_ranges(keys, count, std::int64_t{8} * words_each,
                     [&](std::int64_t first, std::int64_t length, kernels::RandomSource source) {
                       for_each_value<words_each>(first, length, source, scale);
                     });
 }
+
+// Fisher and Yates's shuffle, inside out: each new value displaces a random earlier one.
+void fill_permutations(const Tensor& out, const Tensor& keys, std::int64_t count) {
+  for_each_key(keys, [&](std::int64_t row, kernels::RandomSource source) {
+    auto* values = mutable_data<std::int64_t>(out) + row * count;
+    for_each_value<1>(0, count, source, [=](std::int64_t i, const std::uint64_t* words) {
+      values[i] = i;
+      std::swap(values[i], values[below<1>(i + 1, words)]);
+    });
+  });
+}
+
+// Rounding to the nearest would give 1, so the digits that a half lacks are cut.
+void cut_digits(const Tensor& fractions, DType half) {
+  const std::uint32_t kept = half == float16 ? 0xFFFFE000 : 0xFFFF0000;
+  for (float& value : Span<float>(mutable_data<float>(fractions), node(fractions).size)) {
+    value = same_bits<float>(same_bits<std::uint32_t>(value) & kept);
+  }
+}
+
+enum class Kind : std::uint8_t { normal, uniform, integers, permutation };
+
+struct Draw : Unlisted {
+  static constexpr auto name = "Draw";
+  static constexpr auto calculus = Calculus::cut;
+  static constexpr auto batching = Batching::leading;
+  const char* caller;
+  Kind kind;
+  Shape shape;
+  DType dtype;
+  std::int64_t low = 0, high = 0;
+
+  void fields(Fields& field) {
+    field.choice("kind", kind, {"normal", "uniform", "integers", "permutation"});
+    field("shape", shape);
+    field("dtype", dtype);
+    field("low", low);
+    field("high", high);
+  }
+  std::uint64_t span() const {
+    return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  }
+  std::int64_t random_bytes() const {
+    return span() >> 32 != 0 ? 16 : static_cast<std::int64_t>(dtype_size(working_dtype(dtype)));
+  }
+  Tensor from(random::Generator& generator) const {
+    return run(*this, draw_key(generator, blocks_for(checked_size(caller, shape), random_bytes())));
+  }
+
+  Tensor forward(const Tensor& keys) const {
+    const Shape rows = subshape(keys.shape(), 0, keys.shape().size() - 1);
+    const Tensor out = allocate(caller, working_dtype(dtype), joined(rows, shape));
+    const std::int64_t count = product(shape, 0, shape.size()), bytes = random_bytes();
+    if (kind == Kind::permutation) {
+      fill_permutations(out, keys, count);
+    } else if (kind == Kind::integers) {
+      (bytes == 8 ? fill_integers<1> : fill_integers<2>)(out, keys, count, low, span());
+    } else {
+      const kernels::RandomKernels& all = kernels::random_kernels();
+      const auto fill = kernel_for(kind == Kind::normal ? all.normal : all.uniform, out.dtype());
+      for_random_ranges(keys, count, bytes,
+                        [&](std::int64_t first, std::int64_t length, kernels::RandomSource source) {
+                          fill(mutable_data<char>(out) + first * bytes, length, source);
+                        });
+      if (kind == Kind::uniform && is_half(dtype)) cut_digits(out, dtype);
+    }
+    return converted(out, dtype);
+  }
+};
 
 }  // namespace
 }  // namespace detail
@@ -66,50 +118,29 @@ void draw_integers(random::Generator& generator, const Tensor& out, std::uint64_
 namespace random {
 
 using detail::default_generator;
+using detail::Draw;
+using detail::Kind;
 
 Tensor Generator::normal(const Shape& shape, DType dtype) {
-  return detail::converted(
-      detail::draw_floats("normal", *this, shape, dtype, kernels::random_kernels().normal), dtype);
+  detail::check_dtype("normal", dtype, detail::floats);
+  return Draw{{}, "normal", Kind::normal, shape, dtype}.from(*this);
 }
 
 Tensor Generator::uniform(const Shape& shape, DType dtype) {
-  using namespace detail;
-  const Tensor out = draw_floats("uniform", *this, shape, dtype, kernels::random_kernels().uniform);
-  if (is_half(dtype)) {
-    // Rounding to the nearest would give 1, so cut the digits that a half lacks.
-    const std::uint32_t kept = dtype == float16 ? 0xFFFFE000 : 0xFFFF0000;
-    for (float& value : Span<float>(mutable_data<float>(out), node(out).size)) {
-      value = same_bits<float>(same_bits<std::uint32_t>(value) & kept);
-    }
-  }
-  return converted(out, dtype);
+  detail::check_dtype("uniform", dtype, detail::floats);
+  return Draw{{}, "uniform", Kind::uniform, shape, dtype}.from(*this);
 }
 
 Tensor Generator::integers(const Shape& shape, std::int64_t low, std::int64_t high) {
   if (low >= high) {
     detail::fail<ValueError>("integers", "low must be less than high, got ", low, " and ", high);
   }
-  Tensor out = detail::allocate("integers", int64, shape);
-  const std::uint64_t span = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
-  if (span >> 32 == 0) {
-    detail::draw_integers<1>(*this, out, low, span);
-  } else {
-    detail::draw_integers<2>(*this, out, low, span);
-  }
-  return out;
+  return Draw{{}, "integers", Kind::integers, shape, int64, low, high}.from(*this);
 }
 
 Tensor Generator::permutation(std::int64_t n) {
   if (n < 0) detail::fail<ValueError>("permutation", "n must be at least 0, got ", n);
-  Tensor out = detail::allocate("permutation", int64, {n});
-  auto* values = detail::mutable_data<std::int64_t>(out);
-  // Fisher and Yates's shuffle, inside out: each new value displaces a random earlier one.
-  detail::for_each_value<1>(0, n, detail::draw(*this, n, 8),
-                            [=](std::int64_t i, const std::uint64_t* words) {
-                              values[i] = i;
-                              std::swap(values[i], values[detail::below<1>(i + 1, words)]);
-                            });
-  return out;
+  return Draw{{}, "permutation", Kind::permutation, {n}, int64}.from(*this);
 }
 
 Tensor normal(const Shape& shape, DType dtype) { return default_generator().normal(shape, dtype); }

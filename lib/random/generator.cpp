@@ -6,20 +6,28 @@
 #include <atomic>
 #include <chrono>
 
-#include "autodiff/replay.hpp"
 #include "core/arithmetic.hpp"
 #include "core/check.hpp"
 #include "core/parallel.hpp"
 #include "core/storage.hpp"
+#include "dispatch/algebra.hpp"
+#include "dispatch/state.hpp"
 #include "random/draw.hpp"
 
 namespace xtape {
 namespace detail {
 
 struct GeneratorAccess {
-  static RandomDraw advance(random::Generator& generator, std::uint64_t blocks) {
-    return {generator.seed_, generator.stream_,
-            std::exchange(generator.counter_, generator.counter_ + blocks)};
+  static Tensor key_of(const random::Generator& generator) {
+    Tensor key = allocate("state", int64, {3});
+    auto* words = mutable_data<std::uint64_t>(key);
+    words[0] = generator.seed_;
+    words[1] = generator.stream_;
+    words[2] = generator.counter_;
+    return key;
+  }
+  static void skip(random::Generator& generator, std::uint64_t blocks) {
+    generator.counter_ += blocks;
   }
 };
 
@@ -59,11 +67,8 @@ random::Generator unseeded_generator() {
 }
 
 void replace_default(const random::Generator& generator) {
+  untraceable("it sets the seed");
   if (!is_replaying()) of_this_thread() = {generator, Origin::user};
-}
-
-std::int64_t blocks_for(std::int64_t count, std::int64_t bytes) {
-  return divide_up(count * bytes, kernels::random_block_bytes);
 }
 
 }  // namespace
@@ -74,23 +79,51 @@ random::Generator& default_generator() {
   return mine.generator;
 }
 
-kernels::RandomSource draw(random::Generator& generator, std::int64_t count, std::int64_t bytes) {
-  const RandomDraw start = replayable_draw(
-      [&] { return GeneratorAccess::advance(generator, blocks_for(count, bytes)); });
-  return {start[0], start[1], start[2]};
+std::uint64_t blocks_for(std::int64_t count, std::int64_t bytes) {
+  // In two parts, so that the size of a tensor too large to make cannot overflow.
+  constexpr std::int64_t block = kernels::random_block_bytes;
+  return count / block * bytes + divide_up(count % block * bytes, block);
+}
+
+Tensor draw_key(random::Generator& generator, std::uint64_t blocks) {
+  // A program cannot know whether the function makes such a generator anew at each call.
+  if (&generator != &of_this_thread().generator)
+    untraceable("it draws from a Generator of its own");
+  return present_draw(blocks, [&] {
+    Tensor key = GeneratorAccess::key_of(generator);
+    GeneratorAccess::skip(generator, blocks);
+    return key;
+  });
+}
+
+Tensor later_keys(const Tensor& key, std::uint64_t blocks, std::int64_t first, std::int64_t count) {
+  const Tensor steps = allocate_zeros("vmap", int64, {count, 3});
+  for (std::int64_t i = 0; i < count; ++i)
+    mutable_data<std::uint64_t>(steps)[3 * i + 2] = (first + i) * blocks;
+  return algebra::plus(steps, key);
+}
+
+void for_each_key(const Tensor& keys,
+                  FunctionRef<void(std::int64_t row, kernels::RandomSource)> body) {
+  const Tensor dense = packed(keys);
+  const auto* words = data_of<std::uint64_t>(dense);
+  for (std::int64_t row = 0; row < dense.size() / 3; ++row, words += 3)
+    body(row, {words[0], words[1], words[2]});
 }
 
 void for_random_ranges(
-    kernels::RandomSource source, std::int64_t count, std::int64_t bytes,
+    const Tensor& keys, std::int64_t count, std::int64_t bytes,
     FunctionRef<void(std::int64_t first, std::int64_t length, kernels::RandomSource)> body) {
   constexpr double nanoseconds_a_block = 3;
   const std::int64_t values_a_block = kernels::random_block_bytes / bytes;
-  parallel_for(blocks_for(count, bytes), nanoseconds_a_block,
-               [&](std::int64_t begin, std::int64_t end) {
-                 const std::int64_t first = begin * values_a_block;
-                 body(first, std::min(count, end * values_a_block) - first,
-                      {source.seed, source.stream, source.block + begin});
-               });
+  for_each_key(keys, [&](std::int64_t row, kernels::RandomSource source) {
+    parallel_for(static_cast<std::int64_t>(blocks_for(count, bytes)), nanoseconds_a_block,
+                 [&](std::int64_t begin, std::int64_t end) {
+                   const std::int64_t first = begin * values_a_block;
+                   body(row * count + first, std::min(count, end * values_a_block) - first,
+                        {source.seed, source.stream, source.block + begin});
+                 });
+  });
 }
 
 }  // namespace detail
@@ -98,12 +131,8 @@ void for_random_ranges(
 namespace random {
 
 Tensor Generator::state() const {
-  Tensor state = detail::allocate("state", int64, {3});
-  auto* words = detail::mutable_data<std::uint64_t>(state);
-  words[0] = seed_;
-  words[1] = stream_;
-  words[2] = counter_;
-  return state;
+  detail::untraceable("it reads a generator's state");
+  return detail::GeneratorAccess::key_of(*this);
 }
 
 void Generator::set_state(const Tensor& state) {
@@ -112,6 +141,7 @@ void Generator::set_state(const Tensor& state) {
   if (state.shape() != Shape{3}) {
     detail::fail<ShapeError>("set_state", "expected shape [3], got ", state.shape());
   }
+  detail::untraceable("it sets a generator's state");
   const Tensor dense = detail::packed(state);
   const auto* words = detail::data_of<std::uint64_t>(dense);
   seed_ = words[0];

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "dispatch/state.hpp"
 #include "summary/file_end.hpp"
 
 namespace xtape::detail {
@@ -25,11 +26,13 @@ class EventFile {
   /// Waits for the disk.
   void sync();
   const std::string& path() const { return path_; }
+  const Lifetime& lifetime() const { return lifetime_; }
 
  private:
   std::string path_;
   int descriptor_ = -1;
   FileEnd end_;
+  Lifetime lifetime_;
 };
 
 }  // namespace xtape::detail

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "autodiff/replay.hpp"
 #include "core/check.hpp"
 #include "core/handle.hpp"
 #include "core/per_thread.hpp"
 #include "core/scope.hpp"
 #include "core/storage.hpp"
+#include "dispatch/state.hpp"
 #include "summary/encode.hpp"
 #include "summary/event_file.hpp"
 
@@ -29,11 +29,26 @@ std::string qualified(const char* function, const std::string& tag) {
   return scope_prefix() + tag;
 }
 
+// Hands `take` the encoded value, now or as an effect of a compiled function.
+template <class Take>
+void encode_for(const char* function, const std::string& name, decltype(encode_scalar)* encode,
+                const Tensor& value, const Take& take) {
+  if (is_replaying()) return;
+  if (is_tracing()) {
+    // What is wrong with its shape or dtype must be found before any effect is performed.
+    check_defined(function, value);
+    encode(function, name, allocate_zeros(function, value.dtype(), value.shape()));
+    const auto perform = [=](const Tensors& given) { take(encode(function, name, given[0])); };
+    if (defer({"a summary", {value}, {}, perform})) return;
+  }
+  take(encode(function, name, value));
+}
+
 void log(const char* function, const std::string& tag, decltype(encode_scalar) encode,
          const Tensor& value) {
-  if (is_replaying()) return;
   const std::string name = qualified(function, tag);
-  pending().insert_or_assign(name, encode(function, name, value));
+  encode_for(function, name, encode, value,
+             [name](std::string bytes) { pending().insert_or_assign(name, std::move(bytes)); });
 }
 
 void write(const std::unique_ptr<EventFile>& file, const char* function, const std::string& tag,
@@ -45,10 +60,12 @@ void write(const std::unique_ptr<EventFile>& file, const char* function, const s
     const NoGrad unrecorded;
     value = operand.variable() != nullptr ? operand.variable()->value() : *operand.tensor();
   }
-  if (is_replaying()) return;
-  held(function, file, "Writer")
-      .write(function, EventFile::Content::summary,
-             encode(function, qualified(function, tag), value), step);
+  EventFile& target = held(function, file, "Writer");
+  if (is_tracing()) target.lifetime().assume_alive("a Writer was replaced");
+  encode_for(function, qualified(function, tag), encode, value,
+             [&target, function, step](const std::string& bytes) {
+               target.write(function, EventFile::Content::summary, bytes, step);
+             });
 }
 
 }  // namespace
@@ -62,6 +79,7 @@ void histogram(const std::string& tag, const Tensor& values) {
 }
 
 Summary merge_all() {
+  untraceable("it merges summaries");
   Summary merged;
   if (is_replaying()) return merged;
   for (const auto& entry : pending()) merged.encoded_ += entry.second;
@@ -69,12 +87,15 @@ Summary merge_all() {
   return merged;
 }
 
-Writer::Writer(const std::string& logdir) : file_(std::make_unique<EventFile>(logdir)) {}
+Writer::Writer(const std::string& logdir) : file_(std::make_unique<EventFile>(logdir)) {
+  untraceable("it makes a Writer");
+}
 Writer::Writer(Writer&& other) noexcept = default;
 Writer& Writer::operator=(Writer&& other) noexcept = default;
 Writer::~Writer() = default;
 
 void Writer::add_summary(const Summary& summary, std::int64_t step) {
+  untraceable("it writes merged summaries");
   EventFile& file = held("add_summary", file_, "Writer");
   if (is_replaying() || summary.empty()) return;
   file.write("add_summary", EventFile::Content::summary, summary.encoded_, step);
@@ -93,6 +114,7 @@ void Writer::add_image(const std::string& tag, const Operand& image, std::int64_
 }
 
 void Writer::add_text(const std::string& tag, const std::string& text, std::int64_t step) {
+  untraceable("it writes a text summary");
   if (is_replaying()) return;
   held("add_text", file_, "Writer")
       .write("add_text", EventFile::Content::summary, encode_text(qualified("add_text", tag), text),
@@ -100,12 +122,16 @@ void Writer::add_text(const std::string& tag, const std::string& text, std::int6
 }
 
 void Writer::add_graph(const GradientTape& tape) {
+  untraceable("it writes a graph");
   if (is_replaying()) return;
   held("add_graph", file_, "Writer")
       .write("add_graph", EventFile::Content::graph, encode_graph("add_graph", tape), 0);
 }
 
-void Writer::flush() { held("flush", file_, "Writer").sync(); }
+void Writer::flush() {
+  untraceable("it flushes a Writer");
+  held("flush", file_, "Writer").sync();
+}
 
 const std::string& Writer::path() const { return held("path", file_, "Writer").path(); }
 

@@ -1,20 +1,66 @@
-// Jacobians: a sweep of one tape for each row, or for each column if those are fewer.
+// Jacobians: one sweep of a tape in the cheaper direction, mapped over the rows of an identity.
 #include <algorithm>
 
 #include "autodiff/gradient.hpp"
 #include "autodiff/sweep.hpp"
+#include "ops/array/slice.hpp"
+#include "ops/casts.hpp"
+#include "program/rows.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"
+#include "xtape/creation.hpp"
 
 namespace xtape {
 namespace detail {
 namespace {
 
-// A batched Jacobian is computed for all rows of the batch at once. A plain one is a batch of one.
-class JacobianSweeps {
+// A chunk of rows takes about this much memory, which a processor's last cache holds.
+constexpr std::int64_t chunk_bytes = 8 << 20;
+// Recording and batching a sweep costs about as much as this many sweeps.
+constexpr std::int64_t most_looped = 3;
+
+// Rows [first, first + count) of an identity matrix.
+Tensor identity_rows(std::int64_t first, std::int64_t count, std::int64_t size, DType dtype) {
+  Tensor rows = allocate_zeros("jacobian", dtype, {count, size});
+  for (std::int64_t i = 0; i < count; ++i) {
+    store_scalar("jacobian", 1, dtype,
+                 mutable_data<char>(rows) + (i * size + first + i) * dtype_size(dtype));
+  }
+  return rows;
+}
+
+// Gives `take(first, results)` what `sweep` gives for each row of an identity, a chunk at a time.
+void map_over_identity(const char* function, std::int64_t size, DType dtype, RowFunction sweep,
+                       FunctionRef<void(std::int64_t, const Tensors&)> take) {
+  const auto unit = [&](std::int64_t i) { return Tensors{identity_rows(i, 1, size, dtype)[0]}; };
+  std::int64_t done = 0;
+  if (size > most_looped) {
+    const RowProgram program(function, sweep, unit(0));
+    const std::int64_t chunk = std::max<std::int64_t>(chunk_bytes / program.bytes_a_row(), 1);
+    try {
+      for (; program.obstacle().empty() && done < size; done += chunk) {
+        const std::int64_t count = std::min(chunk, size - done);
+        take(done, program.run({identity_rows(done, count, size, dtype)}, done, false));
+      }
+      if (done >= size) program.finish(size);
+    } catch (const Diverged&) {  // NOLINT(bugprone-empty-catch): the loop does the rest
+    }
+  }
+  for (; done < size; ++done) {
+    Tensors results = sweep(unit(done));
+    for (Tensor& y : results) {
+      if (y.defined()) y = expand_dims(y, 0);
+    }
+    take(done, results);
+  }
+}
+
+// The Jacobians of one target. Each is built as [batch, target's row, source's row], where a plain
+// Jacobian is a batch of one.
+class Jacobians {
  public:
-  JacobianSweeps(const char* function, Tape& tape, const Tensor& target,
-                 Span<const Operand> operands, bool batched)
+  Jacobians(const char* function, Tape& tape, const Tensor& target, Span<const Operand> operands,
+            bool batched)
       : function_(function), tape_(tape), target_(target), batch_rank_(batched ? 1 : 0) {
     check_defined(function, target);
     for (const Operand& operand : operands) {
@@ -28,100 +74,151 @@ class JacobianSweeps {
     }
   }
 
-  // Undefined where the source is unconnected.
+  // Undefined where the source is unconnected. The caller holds a use of the tape.
   Tensors run() {
-    const Tape::Use use(tape_, function_);
-    Sweep sweep(tape_, values_);
-    Tensors results(sources_.size());
-    if (!sweep.reaches(tape_.find(target_))) return results;
-    const bool forward = forward_is_cheaper();
-    std::vector<Tensors> slices = forward ? columns(sweep) : rows(sweep);
+    if (!Sweep(tape_, values_, {&target_, 1}).reaches(tape_.find(target_))) {
+      return Tensors(sources_.size());
+    }
+    Tensors results = forward_is_cheaper() ? by_columns_if_possible() : by_rows();
     for (std::size_t i = 0; i < sources_.size(); ++i) {
-      if (row_size(target_.shape()) == 0 || row_size(*sources_[i].shape) == 0) {
+      if (target_.size() == 0 || row_size(*sources_[i].shape) == 0) {
         results[i] = zeros_for(i);
-      } else if (!slices[i].empty() && slices[i][0].defined()) {
-        const int axis = forward ? target_.rank() : static_cast<int>(batch_rank_);
-        results[i] = reshape(stack(slices[i], axis), shape_for(i));
+      } else if (results[i].defined()) {
+        results[i] = as_result(reshape(as_result(std::move(results[i])), shape_for(i)));
       }
     }
     return results;
   }
 
-  Tensor zeros_for(std::size_t source) const {
-    return allocate_zeros(function_, sources_[source].dtype, shape_for(source));
+  Tensors run_with_zeros() {
+    Tensors results = run();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].defined()) results[i] = zeros_for(i);
+    }
+    return results;
   }
 
  private:
+  std::int64_t batch_size() const { return product(target_.shape(), 0, batch_rank_); }
   std::int64_t row_size(const Shape& shape) const {
     return product(shape, batch_rank_, shape.size());
   }
+  std::int64_t columns_of(std::size_t source) const {
+    return values_[source] != nullptr ? row_size(*sources_[source].shape) : 0;
+  }
+  std::int64_t column_count() const {
+    std::int64_t count = 0;
+    for (std::size_t i = 0; i < sources_.size(); ++i) count += columns_of(i);
+    return count;
+  }
 
+  // The derivative of a complex number in a real one is complex.
+  bool has_two_parts(std::size_t source) const {
+    return is_complex(target_.dtype()) && is_float(sources_[source].dtype);
+  }
+  DType dtype_for(std::size_t source) const {
+    return has_two_parts(source) ? target_.dtype() : sources_[source].dtype;
+  }
   Shape shape_for(std::size_t source) const {
     const Shape& shape = *sources_[source].shape;
     return joined(target_.shape(), subshape(shape, batch_rank_, shape.size()));
   }
+  Tensor zeros_for(std::size_t source) const {
+    return allocate_zeros(function_, dtype_for(source), shape_for(source));
+  }
 
-  // Forward mode gives another result for complex or mixed dtypes, and asks more of users' rules.
+  // A complex source's gradient is not its tangent's transpose, so only reverse mode gives it.
   bool forward_is_cheaper() const {
-    std::int64_t columns = 0;
-    for (const Source& source : sources_) {
-      if (source.value == nullptr) continue;
-      if (source.dtype != target_.dtype() || is_complex(source.dtype)) return false;
-      columns += row_size(*source.shape);
-    }
-    return columns < row_size(target_.shape()) && !has_opaque_rule();
+    const auto is_real = [](const Source& source) { return !is_complex(source.dtype); };
+    return column_count() < row_size(target_.shape()) &&
+           std::all_of(sources_.begin(), sources_.end(), is_real);
   }
 
-  bool has_opaque_rule() const {
-    for (const TapeEntry* entry = tape_.first(); entry != nullptr; entry = entry->next) {
-      if (entry->rule || entry->def->backward == nullptr) return true;
-    }
-    return false;
+  // A vector as a seed for each row of the batch of a tensor.
+  Tensor seed_for(const Tensor& vector, const Shape& shape, DType dtype) const {
+    const Shape row = subshape(shape, batch_rank_, shape.size());
+    const Tensor seed = in_dtype(row.size() == 1 ? vector : reshape(vector, row), dtype);
+    return batch_rank_ == 0 ? seed : broadcast_to(seed, shape);
   }
 
-  // 1 at one position of each row of the batch.
-  Tensor unit(const Shape& shape, DType dtype, std::int64_t position) const {
-    Tensor seed = allocate_zeros(function_, dtype, shape);
-    const std::int64_t step = row_size(shape);
-    for (std::int64_t at = position; at < seed.size(); at += step) {
-      store_scalar(function_, 1.0, dtype, mutable_data<char>(seed) + at * dtype_size(dtype));
+  // Puts results of sweeps, which lie along the first axis, at `first` along axis 1 or 2 of the
+  // source's Jacobian. If that is too large for memory, the first chunk finds it out.
+  void place(Tensor& jacobian, std::size_t source, int axis, std::int64_t first,
+             const Tensor& swept) const {
+    const Shape shape{batch_size(), row_size(target_.shape()), row_size(*sources_[source].shape)};
+    const std::int64_t count = swept.dim(0);
+    const Tensor piece =
+        transpose(reshape(in_dtype(swept, dtype_for(source)), {count, shape[0], shape[3 - axis]}),
+                  axis == 1 ? Axes{1, 0, 2} : Axes{1, 2, 0});
+    if (count == shape[axis]) {
+      jacobian = piece;
+      return;
     }
-    return seed;
+    if (!jacobian.defined()) jacobian = allocate_zeros(function_, piece.dtype(), shape);
+    const Slice range{first, first + count};
+    jacobian.at(all, axis == 1 ? range : Slice{}, axis == 2 ? range : Slice{}) = piece;
   }
 
-  std::vector<Tensors> rows(Sweep& sweep) const {
-    const std::int64_t count = row_size(target_.shape());
-    std::vector<Tensors> slices(sources_.size(), Tensors(count));
-    Tensors gradients(sources_.size());
-    for (std::int64_t row = 0; row < count; ++row) {
-      const Tensor seed = unit(target_.shape(), target_.dtype(), row);
+  Tensors by_rows() {
+    Sweep sweep(tape_, values_, {&target_, 1});
+    const auto pull_back = [&](const Tensor& seed) {
+      Tensors gradients(sources_.size());
       sweep.backward({&target_, 1}, &seed, gradients.data(), false);
-      for (std::size_t i = 0; i < sources_.size(); ++i) slices[i][row] = std::move(gradients[i]);
-    }
-    for (Tensors& list : slices) fill_gaps(list);
-    return slices;
-  }
-
-  std::vector<Tensors> columns(Sweep& sweep) const {
-    std::vector<Tensors> slices(sources_.size());
-    for (std::size_t i = 0; i < sources_.size(); ++i) {
-      const Source& source = sources_[i];
-      if (source.value == nullptr) continue;
-      for (std::int64_t column = 0; column < row_size(*source.shape); ++column) {
-        const Tensor seed = unit(*source.shape, source.dtype, column);
-        slices[i].push_back(sweep.forward(source.value, seed, target_));
+      return gradients;
+    };
+    const auto one_row = [&](const Tensors& unit) {
+      const Tensor seed = seed_for(unit[0], target_.shape(), target_.dtype());
+      Tensors gradients = pull_back(seed), imaginary;
+      for (std::size_t i = 0; i < gradients.size(); ++i) {
+        if (!has_two_parts(i) || !gradients[i].defined()) continue;
+        if (imaginary.empty()) imaginary = pull_back(seed * std::complex<double>(0, 1));
+        const DType part = real_dtype(target_.dtype());
+        gradients[i] = complex(in_dtype(gradients[i], part), in_dtype(imaginary[i], part));
       }
-    }
-    return slices;
+      return gradients;
+    };
+    Tensors results(sources_.size());
+    map_over_identity(function_, row_size(target_.shape()), target_.dtype(), one_row,
+                      [&](std::int64_t first, const Tensors& rows) {
+                        for (std::size_t i = 0; i < rows.size(); ++i) {
+                          if (rows[i].defined()) place(results[i], i, 1, first, rows[i]);
+                        }
+                      });
+    return results;
   }
 
-  // A user's rule may give no gradient for some rows only.
-  static void fill_gaps(Tensors& slices) {
-    const auto model =
-        std::find_if(slices.begin(), slices.end(), [](const Tensor& x) { return x.defined(); });
-    if (model == slices.end()) return;
-    for (Tensor& slice : slices) {
-      if (!slice.defined()) slice = filled(model->shape(), model->dtype(), 0);
+  // The columns of all the sources lie side by side.
+  Tensors by_columns() {
+    Sweep sweep(tape_, values_, {&target_, 1});
+    const auto one_column = [&](const Tensors& unit) {
+      Tensors seeds(sources_.size());
+      for (std::int64_t i = 0, start = 0; start < unit[0].size(); start += columns_of(i++)) {
+        if (columns_of(i) == 0) continue;
+        seeds[i] = seed_for(narrow(unit[0], 0, start, columns_of(i)), *sources_[i].shape,
+                            sources_[i].dtype);
+      }
+      return Tensors{sweep.forward(seeds.data(), target_)};
+    };
+    Tensors results(sources_.size());
+    const auto take = [&](std::int64_t first, const Tensors& swept) {
+      const Tensor& columns = swept[0];
+      std::int64_t start = 0;
+      for (std::size_t i = 0; columns.defined() && i < results.size(); start += columns_of(i++)) {
+        const std::int64_t low = std::max(first, start);
+        const std::int64_t count = std::min(first + columns.dim(0), start + columns_of(i)) - low;
+        if (count > 0) place(results[i], i, 2, low - start, narrow(columns, 0, low - first, count));
+      }
+    };
+    map_over_identity(function_, column_count(), real_dtype(target_.dtype()), one_column, take);
+    return results;
+  }
+
+  // Forward mode asks more of users' rules. If the fault is not that, reverse mode meets it too.
+  Tensors by_columns_if_possible() {
+    try {
+      return by_columns();
+    } catch (const GradientError&) {
+      return by_rows();
     }
   }
 
@@ -136,47 +233,60 @@ class JacobianSweeps {
 Tensor of_tape(const char* function, const GradientTape& gradient_tape, const Tensor& target,
                const Operand& source, bool batched) {
   Tape& tape = TapeAccess::tape(gradient_tape);
-  Tensor result = JacobianSweeps(function, tape, target, {&source, 1}, batched).run()[0];
+  Jacobians jacobians(function, tape, target, {&source, 1}, batched);
+  const Tape::Use use(tape, function);
+  Tensor result = jacobians.run()[0];
   if (!result.defined()) throw_unconnected(function, tape, {&target, 1}, {&source, 1}, 0);
   return result;
 }
 
-template <class F>
-Tensors of_function(const char* function, const F& f, const Tensors& inputs, bool batched) {
-  Trace trace(function, on_lists(function, f), inputs);
-  JacobianSweeps sweeps(function, trace.tape(), trace.outputs()[0], trace.sources(), batched);
-  Tensors results = sweeps.run();
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].defined()) results[i] = sweeps.zeros_for(i);
+// For each output, its Jacobian for each input.
+std::vector<Tensors> of_function(const char* function, RowFunction f, const Tensors& inputs,
+                                 bool batched = false) {
+  Trace trace(function, f, inputs);
+  std::vector<Tensors> results;
+  for (const Tensor& output : trace.outputs()) {
+    results.push_back(
+        Jacobians(function, trace.tape(), output, trace.sources(), batched).run_with_zeros());
   }
   return results;
 }
 
 }  // namespace
+
+Tensors jacobian_of_many(const ManyToOneFunction& f, const Tensors& inputs) {
+  return std::move(of_function("jacobian", on_lists("jacobian", f), inputs)[0]);
+}
+
+std::vector<Tensors> hessian_of_many(const ManyToOneFunction& f, const Tensors& inputs) {
+  callable("hessian", f);
+  const auto gradients = [&](const Tensors& at) { return value_and_grads(f, at).grads; };
+  return of_function("hessian", gradients, inputs);
+}
+
 }  // namespace detail
 
+using namespace detail;
+
 Tensor GradientTape::jacobian(const Tensor& target, const Operand& source) {
-  return detail::of_tape("jacobian", *this, target, source, false);
+  return of_tape("jacobian", *this, target, source, false);
 }
 
 Tensor GradientTape::batch_jacobian(const Tensor& target, const Operand& source) {
-  return detail::of_tape("batch_jacobian", *this, target, source, true);
+  return of_tape("batch_jacobian", *this, target, source, true);
 }
 
 Tensor jacobian(const Function& f, const Tensor& x) {
-  return detail::of_function("jacobian", f, {x}, false)[0];
-}
-
-Tensors detail::jacobian_of_many(const ManyToOneFunction& f, const Tensors& inputs) {
-  return detail::of_function("jacobian", f, inputs, false);
+  return of_function("jacobian", on_lists("jacobian", f), {x})[0][0];
 }
 
 Tensor batch_jacobian(const Function& f, const Tensor& x) {
-  return detail::of_function("batch_jacobian", f, {x}, true)[0];
+  return of_function("batch_jacobian", on_lists("batch_jacobian", f), {x}, true)[0][0];
 }
 
 Tensor hessian(const Function& f, const Tensor& x) {
-  return detail::of_function("hessian", grad(f), {x}, false)[0];
+  const Function gradient = grad(f);
+  return of_function("hessian", on_lists("hessian", gradient), {x})[0][0];
 }
 
 }  // namespace xtape

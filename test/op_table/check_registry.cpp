@@ -60,14 +60,15 @@ std::string table_of_ops() {
     lines.push_back("| " + (info.function == name ? "(`call` only)" : code(info.function)) + " | " +
                     name + aliases[name] + " | " + code(row->numpy) + " | " + code(row->pytorch) +
                     " | " + dtype_groups(info.dtypes) + " | " +
-                    (info.gradient == GradientKind::cut ? "no" : "yes") + " |\n");
+                    (info.gradient == GradientKind::cut ? "no" : "yes") + " | " +
+                    (info.loops ? "loops" : "batched") + " |\n");
   }
   std::sort(lines.begin(), lines.end(), [](const std::string& a, const std::string& b) {
     return std::make_pair(a[2] != '`', a) < std::make_pair(b[2] != '`', b);
   });
   std::string table =
-      "| xtape | TensorFlow | NumPy | PyTorch | dtypes | gradient |\n"
-      "| --- | --- | --- | --- | --- | --- |\n";
+      "| xtape | TensorFlow | NumPy | PyTorch | dtypes | gradient | `vmap` |\n"
+      "| --- | --- | --- | --- | --- | --- | --- |\n";
   for (const std::string& line : lines) table += line;
   return table;
 }

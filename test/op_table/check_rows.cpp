@@ -1,11 +1,8 @@
-// Runs every row of the table. XTAPE_OPS=Exp,Log keeps to the rows of those ops.
+// Runs every row of the table.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <random>
-#include <sstream>
 
-#include "op_table/op_case.hpp"
+#include "op_table/trial.hpp"
 #include "support/testing.hpp"
 #include "support/views.hpp"
 #include "xtape/array.hpp"
@@ -17,35 +14,6 @@
 namespace xtape::testing {
 namespace {
 
-bool is_inexact(DType dtype) { return dtype >= float16; }
-bool is_complex(DType dtype) { return dtype >= complex64; }
-
-bool holds(const std::vector<DType>& dtypes, DType dtype) {
-  return std::count(dtypes.begin(), dtypes.end(), dtype) != 0;
-}
-
-double tolerance_of(DType dtype) {
-  if (dtype == float16) return 2e-3;
-  if (dtype == bfloat16) return 1.6e-2;
-  if (dtype == float32 || dtype == complex64) return 1e-5;
-  return is_inexact(dtype) ? 1e-12 : 0;
-}
-
-Tensor make_input(const Input& input, DType dtype, std::mt19937& generator) {
-  const auto uniform = [&](double low, double high) {
-    return low + (high - low) * std::ldexp(static_cast<double>(generator()), -32);
-  };
-  std::vector<Number> values = Array(input.shape).values;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    double real = input.values.empty() ? uniform(input.low, input.high) : input.values.at(i);
-    if (!is_inexact(dtype)) real = std::round(real);
-    if (dtype == boolean && input.values.empty()) real = std::round(uniform(0, 1));
-    values[i] = {real, is_complex(dtype) && input.values.empty() ? uniform(0.25, 1) : 0};
-  }
-  const Tensor wide = reshape(constant(values), input.shape);
-  return cast(is_complex(dtype) ? wide : real(wide), dtype);
-}
-
 Number as_stored(Number value, DType dtype) {
   if (is_inexact(dtype)) return value;
   if (dtype == boolean) return value != 0.0 ? 1 : 0;
@@ -56,21 +24,9 @@ Number as_stored(Number value, DType dtype) {
   return static_cast<double>(dtype == int32 ? static_cast<std::int32_t>(integer) : integer);
 }
 
-// One row in one dtype.
-class Trial {
+class Checks : Trial {
  public:
-  Trial(const OpCase& row, DType dtype) : row_(row), dtype_(dtype) {
-    std::mt19937 generator(7);
-    for (const Input& input : row.inputs) {
-      inputs_.push_back(make_input(input, input.dtype.value_or(dtype), generator));
-    }
-  }
-
-  const Tensors& inputs() const { return inputs_; }
-
-  Tensors run(const Tensors& inputs) const {
-    return row_.run ? row_.run(inputs) : call(row_.op, inputs, row_.attrs);
-  }
+  explicit Checks(const Trial& trial) : Trial(trial) {}
 
   void check_values() const {
     Arrays arrays;
@@ -125,11 +81,6 @@ class Trial {
   }
 
  private:
-  double tolerance(const Tensor& result) const {
-    if (!is_inexact(result.dtype())) return 0;
-    return row_.slack * std::max(tolerance_of(dtype_), tolerance_of(result.dtype()));
-  }
-
   static bool all_wide(const Tensors& tensors) {
     return std::all_of(tensors.begin(), tensors.end(),
                        [](const Tensor& x) { return tolerance_of(x.dtype()) < 1e-9; });
@@ -191,49 +142,20 @@ class Trial {
       CHECK_TENSOR(got[i], cast(expected[i], got[i].dtype()), 4 * largest * tolerance(got[i]));
     }
   }
-
-  const OpCase& row_;
-  DType dtype_;
-  Tensors inputs_;
 };
-
-bool is_selected(const OpCase& row) {
-  const char* selection = std::getenv("XTAPE_OPS");
-  return selection == nullptr ||
-         ("," + std::string(selection) + ",").find("," + row.op + ",") != std::string::npos;
-}
-
-// Calls `check` on each row in each dtype that its op takes or, if `taken` is false, refuses.
-void for_each_trial(bool taken, const std::function<void(const Trial&)>& check) {
-  for (const OpCase& row : op_table()) {
-    if (!is_selected(row)) continue;
-    const bool has_typed_input = std::any_of(row.inputs.begin(), row.inputs.end(),
-                                             [](const Input& input) { return !input.dtype; });
-    for (int index = 0; index <= static_cast<int>(complex128); ++index) {
-      const auto dtype = static_cast<DType>(index);
-      if (holds(op_info(row.op).dtypes, dtype) != taken) continue;
-      if (taken ? !row.only.empty() && !holds(row.only, dtype) : !has_typed_input) continue;
-      std::ostringstream description;
-      description << row.op << " in " << dtype << " on";
-      for (const Input& input : row.inputs) description << ' ' << Shape(input.shape);
-      INFO(description.str());
-      CHECK_NOTHROW(check(Trial(row, dtype)));
-    }
-  }
-}
 
 }  // namespace
 
 TEST_CASE("each op gives its reference's values") {
-  for_each_trial(true, [](const Trial& trial) { trial.check_values(); });
+  for_each_trial(true, [](const Trial& trial) { Checks(trial).check_values(); });
 }
 
 TEST_CASE("each op gives on views what it gives on copies") {
-  for_each_trial(true, [](const Trial& trial) { trial.check_views(); });
+  for_each_trial(true, [](const Trial& trial) { Checks(trial).check_views(); });
 }
 
 TEST_CASE("each op's derivatives match finite differences") {
-  for_each_trial(true, [](const Trial& trial) { trial.check_derivatives(); });
+  for_each_trial(true, [](const Trial& trial) { Checks(trial).check_derivatives(); });
 }
 
 TEST_CASE("each op refuses the dtypes that it does not list") {

@@ -167,13 +167,13 @@ TEST_CASE("pooling is right at ties, NaN and padding") {
                    {{"ksize", std::int64_t{2}}, {"data_format", std::string("NCHW")}}));
 }
 
-TEST_CASE("max pooling keeps its result and about a byte for each element of that") {
+TEST_CASE("max pooling keeps about a byte for each element of its result") {
   const Tensor source = ones({});
   GradientTape tape;
   tape.watch(source);
   const std::int64_t before = memory_stats().live_bytes;
   const Tensor total = reduce_sum(nn::max_pool2d(zeros({8, 32, 32, 16}) + source, 2, 2));
-  CHECK(memory_stats().live_bytes - before < 6 * 8 * 16 * 16 * 16);
+  CHECK(memory_stats().live_bytes - before < 2 * 8 * 16 * 16 * 16);
   CHECK_VALUES(tape.gradient(total, source), {8 * 16 * 16 * 16});
 }
 

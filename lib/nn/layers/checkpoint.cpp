@@ -4,9 +4,9 @@
 #include <map>
 #include <unordered_map>
 
-#include "autodiff/variable_slot.hpp"
 #include "core/check.hpp"
 #include "core/storage.hpp"
+#include "dispatch/variable_slot.hpp"
 #include "nn/layers/module_access.hpp"
 #include "optim/misfits.hpp"
 #include "xtape/io.hpp"

@@ -4,6 +4,7 @@
 
 #include "core/check.hpp"
 #include "core/storage.hpp"
+#include "ops/casts.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/random.hpp"
 
@@ -28,7 +29,7 @@ Tensor draw(const char* function, const Shape& shape, DType dtype, Fan fan, Spre
   const Tensor values = spread == Spread::normal
                             ? random::normal(shape, wide) * deviation
                             : (random::uniform(shape, wide) - 0.5) * (std::sqrt(12.0) * deviation);
-  return detail::converted(values, dtype);
+  return detail::in_dtype(values, dtype);
 }
 
 }  // namespace

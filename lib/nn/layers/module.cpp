@@ -6,8 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "autodiff/variable_slot.hpp"
 #include "core/check.hpp"
+#include "dispatch/state.hpp"
+#include "dispatch/variable_slot.hpp"
 #include "nn/layers/module_access.hpp"
 #include "optim/misfits.hpp"
 #include "xtape/names.hpp"
@@ -237,9 +238,16 @@ void Module::load_state(const TensorMap& state) {
   });
 }
 
-bool Module::training() const { return tree_->training; }
+bool Module::training() const {
+  if (detail::is_tracing()) {
+    detail::assume("a Module's mode changed", tree_.get(),
+                   [tree = tree_, was = tree_->training] { return tree->training == was; });
+  }
+  return tree_->training;
+}
 
 void Module::set_training(bool training) {
+  detail::untraceable("it sets a Module's mode");
   tree_->training = training;
   for (const Found& found : members_within(*tree_)) {
     if (found.member->module) found.member->module->training = training;

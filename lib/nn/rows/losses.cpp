@@ -29,12 +29,26 @@ struct Loss : Op {
   static constexpr auto saved = saves::inputs;
 };
 
+// The formula of SoftmaxLossGrad for dense labels. That for sparse ones would not check them.
+struct DenseSlopes : Unlisted {
+  static Tensor expand(const Tensors& in) {
+    const Tensor probabilities = nn::softmax(in[0]), &labels = in[1];
+    const auto spread_sum = [&](const Tensor& x) {
+      return mul_no_nan(probabilities, reduce_sum(x, -1, true));
+    };
+    // The slopes sum to 0. What they are off by, rounding took from the likeliest class.
+    const Tensor rough = spread_sum(labels) - labels;
+    return mul_no_nan(rough - spread_sum(rough), expand_dims(in[2], -1));
+  }
+};
+
 // Takes the logits, the labels and the gradient of each loss, and gives that of the logits:
 // (softmax * the sum of the labels - labels) * gradient.
 template <class Of>
-struct SoftmaxLossGrad : Unlisted {
+struct SoftmaxLossGrad : Of::GradientBase {
   static constexpr auto name = Of::gradient_name;
   static constexpr auto calculus = Calculus::general;
+  static constexpr auto batching = Batching::leading;
   static constexpr auto saved = saves::inputs;
 
   static Tensor forward(const Tensor& logits, const Tensor& labels, const Tensor& grads) {
@@ -78,9 +92,12 @@ struct SoftmaxLossGrad : Unlisted {
   }
 };
 
-// What the two softmax losses share. `Self` has `kernel_labels`, two kernels and `gradient_name`.
+// What the two softmax losses share. `Self` has `kernel_labels`, two kernels, and the name and base
+// of its gradient's op.
 template <class Self>
 struct SoftmaxLoss : Loss {
+  static constexpr auto batching = Batching::leading;
+
   static Tensor losses(const Tensor& logits, const Tensor& labels) {
     const Shape& shape = node(logits).shape;
     const DType dtype = node(logits).dtype;
@@ -133,6 +150,7 @@ struct DenseLoss : SoftmaxLoss<DenseLoss> {
   static constexpr auto function = "softmax_cross_entropy_with_logits";
   static constexpr auto loss_kernel = &kernels::SoftmaxKernels::dense_loss;
   static constexpr auto gradient_kernel = &kernels::SoftmaxKernels::dense_loss_gradient;
+  using GradientBase = DenseSlopes;
 
   static Tensor apply(const Tensor& labels, const Tensor& logits) {
     check_defined(function, labels);
@@ -158,6 +176,11 @@ struct DenseLoss : SoftmaxLoss<DenseLoss> {
     return losses(logits, labels);
   }
 
+  static Tensor expand(const Tensors& in) {
+    const Tensor terms = mul_no_nan(-nn::log_softmax(widened(in[0])), widened(in[1]));
+    return in_dtype(reduce_sum(terms, -1), in[0].dtype());
+  }
+
   void backward(Backward& step) const {
     if (step.needs(0)) give_logits_gradient(step);
     if (!step.needs(1)) return;
@@ -173,6 +196,7 @@ struct SparseLoss : SoftmaxLoss<SparseLoss> {
   static constexpr auto function = "sparse_softmax_cross_entropy_with_logits";
   static constexpr auto loss_kernel = &kernels::SoftmaxKernels::sparse_loss;
   static constexpr auto gradient_kernel = &kernels::SoftmaxKernels::sparse_loss_gradient;
+  using GradientBase = Unlisted;
 
   static Tensor apply(const Tensor& labels, const Tensor& logits) {
     check_defined(function, labels);
@@ -206,16 +230,36 @@ struct SparseLoss : SoftmaxLoss<SparseLoss> {
   void backward(Backward& step) const { give_logits_gradient(step); }
 };
 
+// The sigmoid loss is written around the label that a logit's sign predicts, so that nothing large
+// cancels.
+struct Prediction {
+  Tensor is_one;
+  Tensor miss;  // the prediction less the label
+  Tensor odds;  // against the prediction
+
+  Prediction(const Tensor& logits, const Tensor& labels)
+      : is_one(logits > 0),
+        miss(cast(is_one, labels.dtype()) - labels),
+        odds(exp(where(is_one, -logits, logits))) {}
+};
+
 // Takes the logits, the labels and the gradient, and gives (sigmoid(logits) - labels) * gradient.
 struct SigmoidLossGrad : Unlisted {
   static constexpr auto name = "SigmoidCrossEntropyWithLogitsGrad";
   static constexpr auto calculus = Calculus::elementwise;
+  static constexpr auto batching = Batching::elementwise;
   static constexpr auto saved = saves::inputs;
 
   static Tensor forward(const Tensor& logits, const Tensor& labels, const Tensor& grad) {
     const DType dtype = node(logits).dtype;
     const auto kernel = kernel_for(kernels::activation_kernels().sigmoid_loss_gradient, dtype);
     return map({function, kernel, dtype, 0.5F}, labels, logits, grad);
+  }
+
+  static Tensor expand(const Tensors& in) {
+    const Prediction guess(in[0], in[1]);
+    const Tensor doubt = guess.odds / (guess.odds + 1);
+    return mul_no_nan(guess.miss + where(guess.is_one, -doubt, doubt), in[2]);
   }
 
   static void backward(Backward& step) {
@@ -232,12 +276,19 @@ struct SigmoidLoss : Loss {
   static constexpr auto name = "SigmoidCrossEntropyWithLogits";
   static constexpr auto function = "sigmoid_cross_entropy_with_logits";
   static constexpr auto calculus = Calculus::elementwise;
+  static constexpr auto batching = Batching::elementwise;
 
   Tensor forward(const Tensor& logits, const Tensor& labels) const {
     check_same_dtype(function, logits, labels, logits_and_labels);
     const DType dtype = node(logits).dtype;
     return map({function, kernel_for(kernels::activation_kernels().sigmoid_loss, dtype), dtype, 1},
                labels, logits);
+  }
+
+  static Tensor expand(const Tensors& in) {
+    const Tensor logits = widened(in[0]);
+    const Prediction guess(logits, widened(in[1]));
+    return in_dtype(mul_no_nan(logits, guess.miss) + log1p(guess.odds), in[0].dtype());
   }
 
   void backward(Backward& step) const {

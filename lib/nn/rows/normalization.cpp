@@ -57,12 +57,31 @@ Tensor change_of_unit(const Tensor& x, const Tensor& direction, double epsilon) 
   return std::move(gradients_of(x, ones({x.dim(-1)}, x.dtype()), direction, epsilon)[0]);
 }
 
+// The standardized rows alone.
+Tensor unit_of(const Tensor& x, double epsilon) {
+  const Shape row = {x.dim(-1)};
+  return nn::layer_norm(x, ones(row, x.dtype()), zeros(row, x.dtype()), epsilon);
+}
+
+Standardized standardize_rows(const Tensor& x, double epsilon) {
+  return standardize(x, AxisSet{1} << (x.rank() - 1), epsilon);
+}
+
+// The sum along the axes from `first` on, but for the last.
+Tensor sum_of_rows(const Tensor& x, int first = 0) {
+  Axes axes;
+  for (int axis = first; axis < x.rank() - 1; ++axis) axes.push_back(axis);
+  return reduce_sum(x, axes);
+}
+
 // Takes x, the scale and the gradient of the result.
 struct LayerNormGrad : Unlisted {
   static constexpr auto name = "LayerNormGrad";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::inputs | saves::outputs;
   double epsilon;
+
+  void fields(Fields& field) { field("epsilon", epsilon); }
 
   // Each block of rows sums into a place of its own, so the thread count changes nothing.
   Tensors forward(const Tensor& x, const Tensor& scale, const Tensor& grad) const {
@@ -89,22 +108,36 @@ struct LayerNormGrad : Unlisted {
     return results;
   }
 
+  // The kernel's sums would run through all the calls, so they are taken again for each.
+  Tensors batch(Batch& rows) const {
+    const Tensor x = rows.mapped(0), grad = rows.mapped(2);
+    const Tensor of_x =
+        rows.is_mapped(1)
+            ? change_of_unit(x, grad * rows.aligned(1, rows.row_shape().size()), epsilon)
+            : gradients_of(x, rows[1], grad, epsilon)[0];
+    return {of_x, sum_of_rows(grad * unit_of(rows[0], epsilon), 1), sum_of_rows(grad, 1)};
+  }
+
+  // How the first output changes as x moves by `dx`, which moves the standardized rows by `dunit`.
+  static Tensor curvature(const Recorded& op, const Standardized& rows, const Tensor& dx,
+                          const Tensor& dunit) {
+    const Tensor &scale = op.input(1), &grad = op.input(2), &slope = op.output(0);
+    const auto along = [&](const Tensor& a, const Tensor& b) {
+      return reduce_mean(a * b, -1, true) * -rows.inverse;
+    };
+    return rows.unit * along(dx, slope) + dunit * along(grad * scale, rows.unit) +
+           slope * along(dx, rows.unit);
+  }
+
   // Second derivatives are symmetric, so what flows back is a direction to move the inputs in.
   void backward(Backward& step) const {
     const Tensor &x = step.input(0), &scale = step.input(1), &grad = step.input(2);
     const Tensor &dx = step.grad(0), &dscale = step.grad(1), &doffset = step.grad(2);
-    const Standardized rows = standardize(x, AxisSet{1} << (x.rank() - 1), epsilon);
+    const Standardized rows = standardize_rows(x, epsilon);
     Tensor of_x, of_grad;
     if (dx.defined()) {
       const Tensor dunit = change_of_unit(x, dx, epsilon);
-      if (step.needs(0)) {
-        const Tensor& slope = step.output(0);
-        const auto along = [&](const Tensor& a, const Tensor& b) {
-          return reduce_mean(a * b, -1, true) * -rows.inverse;
-        };
-        of_x = rows.unit * along(dx, slope) + dunit * along(grad * scale, rows.unit) +
-               slope * along(dx, rows.unit);
-      }
+      if (step.needs(0)) of_x = curvature(step, rows, dx, dunit);
       if (step.needs(1)) step.give(1, dunit * grad);
       if (step.needs(2)) of_grad = dunit * scale;
     }
@@ -115,6 +148,19 @@ struct LayerNormGrad : Unlisted {
     if (doffset.defined() && step.needs(2)) add_term_to(of_grad, broadcast_to(doffset, x.shape()));
     if (of_x.defined()) step.give(0, std::move(of_x));
     if (of_grad.defined()) step.give(2, std::move(of_grad));
+  }
+
+  Tensors tangent(const Recorded& op, const Tensor* tangents) const {
+    const Tensor &x = op.input(0), &scale = op.input(1), &grad = op.input(2);
+    const Tensor &dx = tangents[0], &dscale = tangents[1], &dgrad = tangents[2];
+    Tensors results = dgrad.defined() ? gradients_of(x, scale, dgrad, epsilon) : Tensors(3);
+    if (dscale.defined()) add_term_to(results[0], gradients_of(x, dscale, grad, epsilon)[0]);
+    if (dx.defined()) {
+      const Tensor dunit = change_of_unit(x, dx, epsilon);
+      add_term_to(results[0], curvature(op, standardize_rows(x, epsilon), dx, dunit));
+      add_term_to(results[1], sum_of_rows(dunit * grad));
+    }
+    return results;
   }
 };
 
@@ -129,7 +175,9 @@ struct LayerNorm : Op {
   static constexpr bool widens_halves = true;
   static constexpr auto calculus = Calculus::general;
   static constexpr auto saved = saves::input(0) | saves::input(1);
-  double epsilon;
+  double epsilon = 1e-5;
+
+  void fields(Fields& field) { field("epsilon", epsilon, Fields::optional); }
 
   Tensor forward(const Tensor& x, const Tensor& scale, const Tensor& offset) const {
     check_same_dtype(function, x, scale, "x and scale");
@@ -175,12 +223,12 @@ struct LayerNorm : Op {
     return in_dtype(std::move(result), op.output_dtype());
   }
 
-  Attrs attributes() const { return {{"epsilon", epsilon}}; }
-
-  static Tensors call(const Call& call) {
-    call.expect_inputs(3, 3);
-    return {
-        nn::layer_norm(call.input(0), call.input(1), call.input(2), call.real("epsilon", 1e-5))};
+  Tensor batch(Batch& rows) const {
+    if (!rows.is_mapped(1) && !rows.is_mapped(2)) return run(*this, rows[0], rows[1], rows[2]);
+    const auto wide = [&](int input) {
+      return widened(rows.aligned(input, rows.row_shape().size()));
+    };
+    return in_dtype(unit_of(wide(0), epsilon) * wide(1) + wide(2), rows[0].dtype());
   }
 };
 

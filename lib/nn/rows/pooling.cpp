@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
+#include "dispatch/recorder.hpp"
 #include "kernels/pooling.hpp"
 #include "nn/rows/rows.hpp"
+#include "nn/windows/batching.hpp"
 #include "nn/windows/geometry.hpp"
 #include "ops/casts.hpp"
 
@@ -67,10 +69,26 @@ struct Windows {
   nn::Size2D window, strides;
   nn::Padding padding;
 
+  void fields(Fields& field) {
+    field.derived("ksize", attribute_of(window));
+    field.derived("strides", attribute_of(strides));
+    field.derived("padding", attribute_of(padding));
+  }
+
   WindowGeometry geometry_on(const char* function, const Shape& images) const {
     return window_geometry(function, images, window.height, window.width, strides, padding);
   }
 };
+
+// The batching rule of every op here, all of whose tensors have the images along their first axis.
+template <class Definition>
+Tensors pool_rows(const Definition& op, const Batch& rows) {
+  Tensors inputs;
+  for (std::size_t i = 0; i < rows.input_count(); ++i) inputs.push_back(rows_into_images(rows, i));
+  Tensors results = op_traits::list_of(run(op, inputs));
+  for (Tensor& result : results) result = rows_from_images(rows, result);
+  return results;
+}
 
 // Takes each window's mean or, given the winners as a second input, its winner. If it `spreads`,
 // it does the transpose of that.
@@ -79,6 +97,14 @@ struct LinearPool : Unlisted, Windows {
   static constexpr auto calculus = Calculus::linear;
   int64_t height, width;  // of the images before pooling
   bool spreads;
+
+  void fields(Fields& field) {
+    Windows::fields(field);
+    field("height", height);
+    field("width", width);
+    field("spreads", spreads);
+  }
+  Tensors batch(Batch& rows) const { return pool_rows(*this, rows); }
 
   Tensor forward(const Tensors& inputs) const {
     const Tensor& x = inputs[0];
@@ -107,12 +133,6 @@ struct Pooling : Op, Windows {
     return {{}, *this, images[1], images[2], spreads};
   }
 
-  Attrs attributes() const {
-    return {{"ksize", attribute_of(window)},
-            {"strides", attribute_of(strides)},
-            {"padding", attribute_of(padding)}};
-  }
-
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 1);
     if (!call.has("ksize")) fail<ValueError>(call.op(), "expected the attribute ksize, got none");
@@ -129,7 +149,10 @@ struct MaxPool : Pooling<nn::max_pool2d> {
   static constexpr auto function = "max_pool2d";
   static constexpr auto dtypes = reals & ~set_of({int64});
   static constexpr auto calculus = Calculus::general;
-  static constexpr auto saved = keeps_winners ? saves::outputs : saves::inputs;
+  static constexpr auto saved = keeps_winners ? saves::nothing : saves::inputs;
+  static constexpr std::uint8_t own_outputs = keeps_winners ? 1 : 0;
+
+  Tensors batch(Batch& rows) const { return pool_rows(*this, rows); }
 
   std::conditional_t<keeps_winners, Tensors, Tensor> forward(const Tensor& x) const {
     const WindowGeometry geometry = geometry_on(function, x.shape());
@@ -163,6 +186,8 @@ struct AvgPool : Pooling<nn::avg_pool2d> {
   static constexpr auto function = "avg_pool2d";
   static constexpr auto dtypes = floats;
   static constexpr auto calculus = Calculus::linear;
+
+  Tensors batch(Batch& rows) const { return pool_rows(*this, rows); }
 
   Tensor forward(const Tensor& x) const {
     return run_kernel(function, &PoolKernels::average, false, x, geometry_on(function, x.shape()),

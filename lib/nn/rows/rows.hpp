@@ -1,7 +1,7 @@
 // What the ops along the last axis share.
 #pragma once
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "kernels/softmax.hpp"
 
 namespace xtape::detail {

@@ -32,22 +32,28 @@ struct SoftmaxGrad : Unlisted {
   static constexpr auto saved = saves::inputs;
   int axis;
 
+  void fields(Fields& field) { field("axis", axis); }
+  Tensor batch(Batch& rows) const { return run(SoftmaxGrad{{}, axis + 1}, rows.all_mapped()); }
+
   Tensor sum(const Tensor& x) const { return reduce_sum(x, axis, true); }
 
   Tensor forward(const Tensor& y, const Tensor& grad) const {
-    if (runs_along_rows(node(y).shape, axis)) {
-      const kernels::SoftmaxKernels& table = softmax_kernels(y);
-      const Tensor grads = packed(grad);
-      Tensor result = allocate_like(y);
-      run_on_rows(is_log ? table.log_softmax_gradient : table.softmax_gradient, result, packed(y),
-                  &grads);
-      return result;
-    }
+    if (!runs_along_rows(node(y).shape, axis)) return expand({y, grad});
+    const kernels::SoftmaxKernels& table = softmax_kernels(y);
+    const Tensor grads = packed(grad);
+    Tensor result = allocate_like(y);
+    run_on_rows(is_log ? table.log_softmax_gradient : table.softmax_gradient, result, packed(y),
+                &grads);
+    return result;
+  }
+
+  Tensor expand(const Tensors& in) const {
+    const Tensor &y = in[0], &grad = in[1];
     if (!is_log) return centered(grad, y, axis) * y;
     // The result sums to 0. What it is off by, rounding took from the likeliest element.
     const Tensor probabilities = exp(y);
-    const Tensor rough = grad - probabilities * sum(grad);
-    return rough - probabilities * sum(rough);
+    const Tensor rough = grad - mul_no_nan(sum(grad), probabilities);
+    return rough - mul_no_nan(sum(rough), probabilities);
   }
 
   void backward(Backward& step) const {
@@ -84,6 +90,9 @@ struct Softmax : Op {
   static constexpr auto saved = saves::outputs;
   int axis;
 
+  void fields(Fields& field) { field("axis", axis); }
+  Tensor batch(Batch& rows) const { return run(Softmax{{}, axis + 1}, rows[0]); }
+
   Tensor forward(const Tensor& logits) const {
     if (runs_along_rows(node(logits).shape, axis)) {
       const kernels::SoftmaxKernels& table = softmax_kernels(logits);
@@ -91,11 +100,19 @@ struct Softmax : Op {
       run_on_rows(is_log ? table.log_softmax : table.softmax, result, packed(logits));
       return result;
     }
+    if (!is_log) return expand({logits});
     const Tensor shifted = logits - reduce_max(logits, axis, true);
-    if (is_log)
-      return shifted - shifted_log_sum_exp(function, shifted, {AxisSet{1} << axis, true}, {});
-    const Tensor terms = exp(shifted);
-    return terms * reciprocal(reduce_sum(terms, axis, true));
+    return shifted - shifted_log_sum_exp(function, shifted, {AxisSet{1} << axis, true}, {});
+  }
+
+  Tensor expand(const Tensors& in) const {
+    const auto sum = [&](const Tensor& x) { return reduce_sum(x, axis, true); };
+    const Tensor logits = widened(in[0]);
+    const Tensor shifted = logits - reduce_max(logits, axis, true), terms = exp(shifted);
+    if (!is_log) return in_dtype(terms * reciprocal(sum(terms)), in[0].dtype());
+    // The greatest terms are 1, which would swamp small ones, so they are counted apart.
+    const Tensor greatest = cast(shifted == 0, logits.dtype());
+    return in_dtype(shifted - log1p(sum(terms - greatest) + (sum(greatest) - 1)), in[0].dtype());
   }
 
   void backward(Backward& step) const {
@@ -109,8 +126,6 @@ struct Softmax : Op {
     return in_dtype(is_log ? centered(dx, exp(y), axis) : softmax_gradient(y, dx, axis),
                     op.output_dtype());
   }
-
-  Attrs attributes() const { return {{"axis", std::int64_t{axis}}}; }
 
   static Tensor apply(const Tensor& logits, std::int64_t axis) {
     check_defined(function, logits);

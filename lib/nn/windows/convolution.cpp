@@ -1,9 +1,11 @@
 // Convolution and its two backward ops. Each is bilinear, and has the other two for gradients.
 #include "xtape/nn/convolution.hpp"
 
+#include <algorithm>
 #include <limits>
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
+#include "nn/windows/batching.hpp"
 #include "nn/windows/correlation.hpp"
 
 namespace xtape {
@@ -56,6 +58,29 @@ Shape shape_input(const Call& call, std::size_t index, const char* name) {
   return shape;
 }
 
+// An input of rank 4, with its last axis laid out as [groups, rows, channels of a group].
+Tensor rows_into_channels(const Batch& rows, std::size_t input, std::int64_t groups = 1) {
+  const Shape& row = rows.row_shape(input);
+  const std::int64_t count = rows.count();
+  const Tensor apart =
+      reshape(rows.mapped(input), {count, product(row, 0, 3), groups, row[3] / groups});
+  return reshape(transpose(apart, {1, 2, 0, 3}), {row[0], row[1], row[2], count * row[3]});
+}
+
+// A result that is laid out so, as a mapped tensor.
+Tensor rows_from_channels(const Batch& rows, const Tensor& result, std::int64_t groups = 1) {
+  const Shape& row = rows.result_shape();
+  const Tensor apart = reshape(result, {product(row, 0, 3), groups, rows.count(), row[3] / groups});
+  return reshape(transpose(apart, {2, 0, 1, 3}), rows.with_rows(row));
+}
+
+Shape repeated_along(std::size_t axis, Shape shape, const Batch& rows) {
+  shape[axis] *= rows.count();
+  return shape;
+}
+
+// Rows that share their filters are more images, and rows that share their images are more filters.
+// Otherwise each row has groups of its own.
 struct ConvolutionOp : Op {
   static constexpr auto calculus = Calculus::bilinear;
   static constexpr auto dtypes = floats;
@@ -63,10 +88,18 @@ struct ConvolutionOp : Op {
   static constexpr auto saved = saves::crosswise;
   nn::ConvOptions options;
 
-  Attrs attributes() const {
-    return {{"strides", attribute_of(options.strides)},
-            {"padding", attribute_of(options.padding)},
-            {"dilations", attribute_of(options.dilations)}};
+  void fields(Fields& field) {
+    field.derived("strides", attribute_of(options.strides));
+    field.derived("padding", attribute_of(options.padding));
+    field.derived("dilations", attribute_of(options.dilations));
+    field.identity(options.groups);
+  }
+  // More groups than an int holds no longer suit the channels, which `forward` reports.
+  ConvolutionOp with_groups_for(const Batch& rows) const {
+    ConvolutionOp op = *this;
+    op.options.groups = static_cast<int>(
+        std::min<std::int64_t>(rows.count() * options.groups, std::numeric_limits<int>::max()));
+    return op;
   }
   Tensor to_images(const Shape& shape, const Tensor& filters, const Tensor& grad) const;
   Tensor to_filters(const Shape& shape, const Tensor& x, const Tensor& grad) const;
@@ -86,6 +119,17 @@ struct Conv2D : ConvolutionOp {
     step.done_with(0);
     if (step.needs(0)) step.give(0, to_images(step.input_shape(0), step.input(1), grad));
   }
+  Tensor batch(Batch& rows) const {
+    if (!rows.is_mapped(1)) {
+      return rows_from_images(rows, run(*this, rows_into_images(rows, 0), rows[1]));
+    }
+    if (!rows.is_mapped(0)) {
+      const Tensor filters = rows_into_channels(rows, 1, options.groups);
+      return rows_from_channels(rows, run(*this, rows[0], filters), options.groups);
+    }
+    const Tensor x = rows_into_channels(rows, 0), filters = rows_into_channels(rows, 1);
+    return rows_from_channels(rows, run(Conv2D{with_groups_for(rows)}, x, filters));
+  }
   static Tensors call(const Call& call) {
     call.expect_inputs(2, 2);
     const Tensor &x = call.input(0), &filters = call.input(1);
@@ -98,6 +142,10 @@ struct Conv2DBackpropInput : ConvolutionOp {
   static constexpr auto function = name;
   Shape images;
 
+  void fields(Fields& field) {
+    ConvolutionOp::fields(field);
+    field("input_sizes", images);
+  }
   Tensor forward(const Tensor& filters, const Tensor& grad) const {
     const Convolution conv = checked_convolution(function, images, filters.shape(), options);
     check_grad(function, conv, filters, grad);
@@ -106,6 +154,15 @@ struct Conv2DBackpropInput : ConvolutionOp {
   void backward(Backward& step) const {
     if (step.needs(0)) step.give(0, to_filters(step.input_shape(0), step.grad(), step.input(1)));
     if (step.needs(1)) step.give(1, nn::conv2d(step.grad(), step.input(0), options));
+  }
+  Tensor batch(Batch& rows) const {
+    if (!rows.is_mapped(0)) {
+      const Tensor grad = rows_into_images(rows, 1);
+      return rows_from_images(rows, to_images(repeated_along(0, images, rows), rows[0], grad));
+    }
+    const Tensor filters = rows_into_channels(rows, 0), grad = rows_into_channels(rows, 1);
+    const Shape shape = repeated_along(3, images, rows);
+    return rows_from_channels(rows, with_groups_for(rows).to_images(shape, filters, grad));
   }
   static Tensors call(const Call& call) {
     call.expect_inputs(3, 3);
@@ -120,6 +177,10 @@ struct Conv2DBackpropFilter : ConvolutionOp {
   static constexpr auto function = name;
   Shape filters;
 
+  void fields(Fields& field) {
+    ConvolutionOp::fields(field);
+    field("filter_sizes", filters);
+  }
   Tensor forward(const Tensor& x, const Tensor& grad) const {
     const Convolution conv = checked_convolution(function, x.shape(), filters, options);
     check_grad(function, conv, x, grad);
@@ -128,6 +189,15 @@ struct Conv2DBackpropFilter : ConvolutionOp {
   void backward(Backward& step) const {
     if (step.needs(0)) step.give(0, to_images(step.input_shape(0), step.grad(), step.input(1)));
     if (step.needs(1)) step.give(1, nn::conv2d(step.input(0), step.grad(), options));
+  }
+  Tensor batch(Batch& rows) const {
+    const Shape shape = repeated_along(3, filters, rows);
+    if (!rows.is_mapped(0)) {
+      const Tensor grad = rows_into_channels(rows, 1, options.groups);
+      return rows_from_channels(rows, to_filters(shape, rows[0], grad), options.groups);
+    }
+    const Tensor x = rows_into_channels(rows, 0), grad = rows_into_channels(rows, 1);
+    return rows_from_channels(rows, with_groups_for(rows).to_filters(shape, x, grad));
   }
   static Tensors call(const Call& call) {
     call.expect_inputs(3, 3);

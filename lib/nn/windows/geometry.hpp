@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "autodiff/call.hpp"
+#include "dispatch/call.hpp"
 #include "xtape/nn/window.hpp"
 #include "xtape/shape.hpp"
 

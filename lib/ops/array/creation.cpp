@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "autodiff/op.hpp"
 #include "core/parallel.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -126,8 +126,10 @@ struct FilledLike : Op {
   static constexpr auto name = value == 0 ? "ZerosLike" : "OnesLike";
   static constexpr auto function = value == 0 ? "zeros_like" : "ones_like";
   static constexpr auto calculus = Calculus::cut;
+  static constexpr bool ignores_values = true;
   std::optional<DType> dtype;
 
+  void fields(Fields& field) { field.identity(dtype ? static_cast<int>(*dtype) : -1); }
   Tensor forward(const Tensor& x) const {
     return filled(function, dtype.value_or(node(x).dtype), node(x).shape, value != 0);
   }
@@ -155,6 +157,7 @@ struct Range : Op {
   static constexpr auto function = "range";
   static constexpr auto calculus = Calculus::cut;
   static constexpr DTypeSet dtypes = reals;
+  static constexpr bool refuses_values = true;
 
   static Tensor forward(const Tensor& start, const Tensor& limit, const Tensor& delta) {
     check_same_dtype(function, start, limit, "start and limit");
@@ -183,9 +186,12 @@ struct ShapeOf : Op {
   static constexpr auto name = "Shape";
   static constexpr auto function = "shape";
   static constexpr auto calculus = Calculus::cut;
-  DType out_type;
+  static constexpr bool ignores_values = true;
+  DType out_type = int32;
 
+  void fields(Fields& field) { field("out_type", out_type, Fields::optional); }
   Tensor forward(const Tensor& x) const {
+    check_dtype(function, out_type, set_of({int32, int64}), "out_type");
     const Shape& dims = node(x).shape;
     Tensor out = allocate(function, out_type, {dims.size()});
     for (std::size_t axis = 0; axis < dims.size(); ++axis) {
@@ -195,12 +201,6 @@ struct ShapeOf : Op {
       store_scalar(function, dims[axis], out_type, address(out, static_cast<std::int64_t>(axis)));
     }
     return out;
-  }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 1);
-    const DType out_type = call.dtype("out_type", int32);
-    check_dtype(function, out_type, set_of({int32, int64}), "out_type");
-    return {run(ShapeOf{{}, out_type}, call.input(0))};
   }
 };
 

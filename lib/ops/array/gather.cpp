@@ -1,7 +1,8 @@
 // Reading at indices.
 #include <algorithm>
+#include <utility>
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -12,35 +13,66 @@ namespace xtape {
 namespace detail {
 namespace {
 
-// An op that says which rows of input 0 it reads, by `picks(shape, input 1)`.
+// Adds the gradient of an op's result to the rows of a total that the op would read.
+template <class Reader>
+struct Unpick : Unlisted {
+  static constexpr auto name = "Unpick";
+  static constexpr auto calculus = Calculus::linear;
+  Reader reader;
+
+  void fields([[maybe_unused]] Fields& field) {
+    if constexpr (op_traits::has_fields<Reader>) reader.fields(field);
+  }
+  bool overwrite(const Tensor& target, const Tensor& /*total*/, const Tensor& indices,
+                 const Tensor& grad) const {
+    add_at(target, reader.picks(node(target).shape, indices), grad);
+    return true;
+  }
+  Tensor forward(const Tensor& total, const Tensor& indices, const Tensor& grad) const {
+    Tensor sum = copy_of(total);
+    overwrite(sum, total, indices, grad);
+    return sum;
+  }
+  void backward(Backward& step) const {
+    if (step.needs(2)) step.give(2, run(reader, step.grad(), step.input(1)));
+    if (step.needs(0)) step.give(0, step.spend_grad());
+  }
+  Tensor batch(Batch& rows) const {
+    const auto [each, indices] = reader.of_each_row(rows);
+    if (!indices.defined()) return {};
+    Tensor total = rows.spend(0);
+    run_over(total, Unpick<Reader>{{}, each}, total, indices, rows.mapped(2));
+    return total;
+  }
+};
+
+// An op that says which rows of input 0 it reads, by `picks(shape, input 1)`. Its `of_each_row`
+// gives an op and indices that read the same of each row of a mapped input 0.
 template <class Definition>
 struct Picking : Op {
   static constexpr auto calculus = Calculus::linear;
 
   Tensor forward(const Tensor& x, const Tensor& indices) const {
-    return pick(Definition::function, x, picks_for(node(x).shape, indices));
+    return pick(Definition::function, x, self().picks(node(x).shape, indices));
   }
   void backward(Backward& step) const {
-    const Shape& shape = step.input_shape(0);
-    const Picks picks = picks_for(shape, step.input(1));
-    if (const Tensor* total = step.accumulator(0)) return add_at(*total, picks, step.grad());
-    const Tensor slots = flat_slots(picks);
-    const Tensor rows = reshape(step.grad(), {slots.size(), picks.inner});
-    const std::int64_t table_rows = picks.batches * picks.outer * picks.extent;
-    step.give(0, reshape(unsorted_segment_sum(rows, slots, table_rows), shape));
+    Tensor& total = step.total(0);
+    run_over(total, Unpick<Definition>{{}, self()}, total, step.input(1), step.grad());
+  }
+  Tensor batch(Batch& rows) const {
+    const auto [each, indices] = self().of_each_row(rows);
+    return indices.defined() ? run(each, rows.mapped(0), indices) : Tensor();
   }
 
  private:
-  Picks picks_for(const Shape& shape, const Tensor& indices) const {
-    return static_cast<const Definition&>(*this).picks(shape, indices);
-  }
+  const Definition& self() const { return static_cast<const Definition&>(*this); }
 };
 
 struct Gather : Picking<Gather> {
   static constexpr auto name = "GatherV2";
   static constexpr auto alias = "Gather";
   static constexpr auto function = "gather";
-  std::int64_t axis, batch_dims;
+  std::int64_t axis = 0, batch_dims = 0;
 
   std::size_t axis_in(const Shape& shape) const {
     return static_cast<std::size_t>(normalize_axis(function, axis, static_cast<int>(shape.size())));
@@ -86,11 +118,25 @@ struct Gather : Picking<Gather> {
     }
     return out;
   }
-  Attrs attributes() const { return {{"axis", axis}, {"batch_dims", batch_dims}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(2, 3);
-    return {run(Gather{{}, call.integer(2, "axis", 0), call.integer("batch_dims", 0)},
-                call.input(0), call.input(1))};
+  void fields(Fields& field) {
+    field("axis", axis, Fields::or_input | Fields::optional);
+    field("batch_dims", batch_dims, Fields::optional);
+  }
+  std::pair<Gather, Tensor> of_each_row(const Batch& rows) const {
+    const std::int64_t shared = batch_dims < 0 ? batch_dims + rows.row_rank(1) : batch_dims;
+    if (shared == 0 && !rows.is_mapped(1)) return {{{}, Batch::shifted(axis), 0}, rows[1]};
+    return {{{}, Batch::shifted(axis), shared + 1}, rows.mapped(1)};
+  }
+  Tensor batch(Batch& rows) const {
+    if (rows.is_mapped(0) || batch_dims != 0) return Picking::batch(rows);
+    // One table serves all the rows, which then lie where its axis was.
+    const auto at = static_cast<int>(axis_in(rows.row_shape(0)));
+    Tensor picked = run(*this, rows[0], rows[1]);
+    Axes order = at;
+    for (int other = 0; other < picked.rank(); ++other) {
+      if (other != at) order.push_back(other);
+    }
+    return at == 0 ? picked : transpose(picked, order);
   }
 };
 
@@ -100,6 +146,12 @@ struct GatherNd : Picking<GatherNd> {
 
   static Picks picks(const Shape& shape, const Tensor& indices) {
     return picks_at_coordinates(function, shape, indices);
+  }
+  static std::pair<GatherNd, Tensor> of_each_row(const Batch& rows) {
+    return {{}, with_row_coordinate(rows.mapped(1))};
+  }
+  Tensor batch(Batch& rows) const {
+    return rows.is_mapped(0) ? Picking::batch(rows) : gather_nd(rows[0], rows[1]);
   }
 };
 
@@ -150,18 +202,27 @@ struct TakeAlongAxis : Picking<TakeAlongAxis> {
     return result;
   }
 
-  Attrs attributes() const { return {{"axis", axis}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(2, 3);
-    return {run(TakeAlongAxis{{}, call.integer(2, "axis")}, call.input(0), call.input(1))};
+  void fields(Fields& field) { field("axis", axis, Fields::or_input); }
+  std::pair<TakeAlongAxis, Tensor> of_each_row(const Batch& rows) const {
+    return {{{}, Batch::shifted(axis)}, rows.mapped(1)};
+  }
+  Tensor batch(Batch& rows) const {
+    const Tensor x = rows.is_mapped(0) ? rows[0] : expand_dims(rows[0], 0);
+    return run(TakeAlongAxis{{}, Batch::shifted(axis)}, x, rows.mapped(1));
   }
 };
 
 struct BooleanMask : Picking<BooleanMask> {
   static constexpr auto name = "BooleanMask";
   static constexpr auto function = "boolean_mask";
+  static constexpr bool refuses_values = true;  // a program must find the length that it recorded
+  std::size_t axis = 0;                         // where the mask's dimensions start
 
-  static Picks picks(const Shape& shape, const Tensor& mask) {
+  void fields(Fields& field) { field("axis", axis, Fields::optional); }
+  Picks picks(const Shape& all, const Tensor& mask) const {
+    if (axis > all.size())
+      fail<ShapeError>(function, "axis ", axis, " is out of range for shape ", all);
+    const Shape outer = subshape(all, 0, axis), shape = subshape(all, axis, all.size());
     check_dtype(function, node(mask).dtype, booleans, "the mask's dtype");
     const Shape& dims = node(mask).shape;
     if (dims.empty() || !starts_with(shape, dims)) {
@@ -177,8 +238,17 @@ struct BooleanMask : Picking<BooleanMask> {
     auto* out = mutable_data<std::int64_t>(slots);
     // Writing each position, and moving on only if it is wanted, leaves no branch to mispredict.
     for (std::int64_t i = 0, found = 0; found < count; found += flags[i++]) out[found] = i;
-    return {std::move(slots), joined({count}, subshape(shape, dims.size(), shape.size())), size,
-            product(shape, dims.size(), shape.size())};
+    return {std::move(slots),
+            joined(joined(outer, {count}), subshape(shape, dims.size(), shape.size())),
+            size,
+            product(shape, dims.size(), shape.size()),
+            1,
+            product(outer, 0, axis)};
+  }
+
+  // Masks of their own would give the rows results of different lengths.
+  std::pair<BooleanMask, Tensor> of_each_row(const Batch& rows) const {
+    return {{{}, axis + 1}, rows.is_mapped(1) ? Tensor() : rows[1]};
   }
 };
 

@@ -1,10 +1,10 @@
 // Joining tensors.
 #include <algorithm>
 
-#include "autodiff/op.hpp"
-#include "autodiff/operands.hpp"
 #include "core/loop.hpp"
 #include "core/parallel.hpp"
+#include "dispatch/op.hpp"
+#include "dispatch/operands.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -60,53 +60,39 @@ void lay_along(const Tensor& out, Inputs inputs, std::size_t axis, bool stacked)
   }
 }
 
-// What Pack and Concat share. `join` takes pointers, so that no list need be built or counted.
-template <class Definition>
 struct Join : Op {
   static constexpr auto calculus = Calculus::linear;
-  std::int64_t axis;
+  std::int64_t axis = 0;
 
-  Tensor forward(const Tensors& values) const { return self().join(Addresses(values)); }
-  Attrs attributes() const { return {{"axis", axis}}; }
-
-  // `run`, without the vectors.
-  Tensor run_on(Inputs inputs) const {
-    if (inputs.empty()) fail<ValueError>(Definition::function, "expected at least 1 tensor, got 0");
-    for (const Tensor* input : inputs) check_defined(Definition::function, *input);
-    Tensor out = self().join(inputs);
-    if (thread_is_observed) record(Erased<Definition>::def, &self(), inputs, {&out, 1});
-    return out;
-  }
-  Tensor run_on(const Tensors& values) const { return run_on(Inputs(Addresses(values))); }
-  Tensor run_on(std::initializer_list<Operand> values) const {
-    if (values.size() > short_list) return run_on(resolve_operands(Definition::function, values));
-    const Tensor* inputs[short_list];
-    const Operand* operands[short_list];
-    std::size_t count = 0;
-    bool all_tensors = true;
-    for (const Operand& value : values) {
-      operands[count] = &value;
-      inputs[count] = value.tensor();
-      all_tensors = inputs[count++] != nullptr && all_tensors;
-    }
-    if (all_tensors) return run_on(Inputs(inputs, count));
-    Tensor resolved[short_list];
-    resolve_operands(Definition::function, {operands, count}, resolved);
-    for (std::size_t i = 0; i < count; ++i) inputs[i] = &resolved[i];
-    return run_on(Inputs(inputs, count));
-  }
-
- private:
-  static constexpr std::size_t short_list = 16;
-
-  const Definition& self() const { return static_cast<const Definition&>(*this); }
+  void fields(Fields& field) { field("axis", axis, Fields::optional); }
 };
 
-struct Pack : Join<Pack> {
+// Calls `f(Inputs)` on a list in braces, with no vector made if it is short.
+template <class F>
+Tensor with_operands(const char* function, std::initializer_list<Operand> values, const F& f) {
+  constexpr std::size_t short_list = 16;
+  if (values.size() > short_list) return f(Addresses(resolve_operands(function, values)));
+  const Tensor* inputs[short_list];
+  const Operand* operands[short_list];
+  std::size_t count = 0;
+  bool all_tensors = true;
+  for (const Operand& value : values) {
+    operands[count] = &value;
+    inputs[count] = value.tensor();
+    all_tensors = inputs[count++] != nullptr && all_tensors;
+  }
+  if (all_tensors) return f(Inputs(inputs, count));
+  Tensor resolved[short_list];
+  resolve_operands(function, {operands, count}, resolved);
+  for (std::size_t i = 0; i < count; ++i) inputs[i] = &resolved[i];
+  return f(Inputs(inputs, count));
+}
+
+struct Pack : Join {
   static constexpr auto name = "Pack";
   static constexpr auto function = "stack";
 
-  Tensor join(Inputs inputs) const {
+  Tensor forward(Inputs inputs) const {
     const Tensor& first = *inputs[0];
     const Shape& shape = node(first).shape;
     for (const Tensor* input : inputs) {
@@ -128,16 +114,16 @@ struct Pack : Join<Pack> {
       if (step.needs(i)) step.give(i, at_position(step.grad(), at, i));
     }
   }
-  static Tensors call(const Call& call) {
-    return {Pack{{{}, call.integer("axis", 0)}}.run_on(call.inputs())};
+  Tensor batch(Batch& rows) const {
+    return run(Pack{{{}, Batch::shifted(axis)}}, rows.all_mapped());
   }
 };
 
-struct Concat : Join<Concat> {
+struct Concat : Join {
   static constexpr auto name = "ConcatV2";
   static constexpr auto function = "concat";
 
-  Tensor join(Inputs inputs) const {
+  Tensor forward(Inputs inputs) const {
     const Tensor& first = *inputs[0];
     const std::size_t at = axis_of(function, first, axis);
     Shape shape = node(first).shape;
@@ -168,13 +154,29 @@ struct Concat : Join<Concat> {
       start += length;
     }
   }
+  Tensor batch(Batch& rows) const {
+    return run(Concat{{{}, Batch::shifted(axis)}}, rows.all_mapped());
+  }
   static Tensors call(const Call& call) {
-    if (call.has("axis")) return {Concat{{{}, call.integer("axis")}}.run_on(call.inputs())};
+    if (call.has("axis")) return {run(Concat{{{}, call.integer("axis")}}, call.inputs())};
     const std::size_t count = std::max<std::size_t>(call.inputs().size(), 1) - 1;
     const Concat op{{{}, call.integer(count, "axis")}};
-    return {op.run_on(Tensors(call.inputs().begin(), call.inputs().end() - 1))};
+    return {run(op, Tensors(call.inputs().begin(), call.inputs().end() - 1))};
   }
 };
+
+// Each number fills one position along the axis.
+Tensor concat_with_numbers(std::initializer_list<Operand> values, int axis) {
+  Tensors pieces = resolve_operands(Concat::function, values);
+  const auto is_number = [](const Operand& value) { return value.number() != nullptr; };
+  const auto* model = std::find_if_not(values.begin(), values.end(), is_number);
+  Shape layer = model != values.end() ? pieces[model - values.begin()].shape() : Shape{1};
+  layer[normalize_axis(Concat::function, axis, static_cast<int>(layer.size()))] = 1;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (is_number(values.begin()[i])) pieces[i] = broadcast_to(pieces[i], layer);
+  }
+  return concat(pieces, axis);
+}
 
 }  // namespace
 
@@ -184,16 +186,38 @@ void list_join_ops(OpList& ops) { ops.add<Pack, Concat>(); }
 
 using namespace detail;
 
-Tensor stack(const Tensors& values, int axis) { return Pack{{{}, axis}}.run_on(values); }
+Tensor stack(const Tensors& values, int axis) { return run(Pack{{{}, axis}}, values); }
 
 Tensor stack(std::initializer_list<Operand> values, int axis) {
-  return Pack{{{}, axis}}.run_on(values);
+  return with_operands(Pack::function, values, [&](Inputs inputs) {
+    return run(Pack{{{}, axis}}, inputs);
+  });
 }
 
-Tensor concat(const Tensors& values, int axis) { return Concat{{{}, axis}}.run_on(values); }
+Tensor detail::stack_rows(std::initializer_list<std::initializer_list<Operand>> rows) {
+  std::vector<const Operand*> operands;
+  for (const std::initializer_list<Operand>& row : rows) {
+    if (row.size() != rows.begin()->size()) {
+      fail<ShapeError>(Pack::function, "all rows must have the same length, got ",
+                       rows.begin()->size(), " and ", row.size());
+    }
+    for (const Operand& value : row) operands.push_back(&value);
+  }
+  Tensors values(operands.size());
+  resolve_operands(Pack::function, operands, values.data());
+  const Tensor flat = stack(values);
+  return reshape(flat, joined({rows.size(), rows.begin()->size()}, values[0].shape()));
+}
+
+Tensor concat(const Tensors& values, int axis) { return run(Concat{{{}, axis}}, values); }
 
 Tensor concat(std::initializer_list<Operand> values, int axis) {
-  return Concat{{{}, axis}}.run_on(values);
+  const auto is_number = [](const Operand& value) { return value.number() != nullptr; };
+  if (std::any_of(values.begin(), values.end(), is_number))
+    return concat_with_numbers(values, axis);
+  return with_operands(Concat::function, values, [&](Inputs inputs) {
+    return run(Concat{{{}, axis}}, inputs);
+  });
 }
 
 }  // namespace xtape

@@ -11,12 +11,13 @@ namespace xtape::detail {
 namespace {
 
 template <class T>
-void add_strided(void* to, std::int64_t stride, const void* from, std::int64_t count) {
+void add_strided(void* to, std::int64_t stride, const void* from, std::int64_t count,
+                 std::int64_t step = 1) {
   T* total = static_cast<T*>(to);
   const T* part = static_cast<const T*>(from);
   using Wide = std::conditional_t<sizeof(T) == 2, float, T>;
   for (std::int64_t i = 0; i < count; ++i) {
-    total[i * stride] = T(static_cast<Wide>(total[i * stride]) + static_cast<Wide>(part[i]));
+    total[i * stride] = T(static_cast<Wide>(total[i * stride]) + static_cast<Wide>(part[i * step]));
   }
 }
 
@@ -49,21 +50,26 @@ void add_run(void* to, const void* from, DType dtype, std::int64_t count) {
 }
 
 void add_to_region(const Tensor& to, const Region& target, const Tensor& from) {
-  const Tensor source = packed(from);
-  const DType dtype = node(source).dtype;
-  const Strides layouts[] = {target.strides, row_major_strides(target.shape)};
-  for_each_run(target.shape, layouts, 0.3, [&](const Run& run) {
+  const DType dtype = node(from).dtype;
+  const auto add = [&](const Run& run) {
     char* total = address(to, target.offset + run.offsets[0]);
-    const char* part = address(source, run.offsets[1]);
-    const std::int64_t stride = run.strides[0];
-    if (stride == 1) return add_run(total, part, dtype, run.length);
-    if (dtype == float32) return add_strided<float>(total, stride, part, run.length);
-    if (dtype == float64) return add_strided<double>(total, stride, part, run.length);
-    const std::int64_t size = element_size(source);
+    const char* part = address(from, run.offsets[1]);
+    const std::int64_t stride = run.strides[0], step = run.strides[1];
+    if (stride == 1 && step == 1) return add_run(total, part, dtype, run.length);
+    if (dtype == float32) return add_strided<float>(total, stride, part, run.length, step);
+    if (dtype == float64) return add_strided<double>(total, stride, part, run.length, step);
+    const std::int64_t size = element_size(from);
     for (std::int64_t i = 0; i < run.length; ++i) {
-      add_run(total + i * stride * size, part + i * size, dtype, 1);
+      add_run(total + i * stride * size, part + i * step * size, dtype, 1);
     }
-  });
+  };
+  if (target.shape.empty()) return add({1, {}, {1, 1}});
+  const Strides layouts[] = {target.strides, broadcast_strides(from, target.shape)};
+  constexpr std::int64_t few = 1024;  // for which planning would take longer than adding
+  if (target.shape.size() == 1 && target.shape[0] <= few) {
+    return add({target.shape[0], {}, {layouts[0][0], layouts[1][0]}});
+  }
+  for_each_run(target.shape, layouts, 0.3, add);
 }
 
 void for_each_run(const Shape& shape, Span<const Strides> arrays, double nanoseconds_each,

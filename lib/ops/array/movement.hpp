@@ -5,47 +5,13 @@
 #include <cstring>
 #include <type_traits>
 
+#include "core/region.hpp"
 #include "core/span.hpp"
-#include "core/storage.hpp"
 
 namespace xtape::detail {
 
 /// What moving one byte costs, for `parallel_for`.
 inline constexpr double nanoseconds_a_byte = 0.04;
-
-/// A strided part of some array, in elements.
-struct Region {
-  Shape shape;
-  Strides strides;
-  std::int64_t offset = 0;
-};
-
-/// The whole of a contiguous array.
-inline Region whole(const Shape& shape) { return {shape, row_major_strides(shape), 0}; }
-
-/// The part of `region` from `start` to `start + length` along `axis`.
-inline Region strip(Region region, std::size_t axis, std::int64_t start, std::int64_t length) {
-  region.offset += start * region.strides[axis];
-  region.shape[axis] = length;
-  return region;
-}
-
-/// `region`, backwards along `axis`.
-inline Region flipped(Region region, std::size_t axis) {
-  if (region.shape[axis] > 1) {
-    region.offset += (region.shape[axis] - 1) * region.strides[axis];
-    region.strides[axis] = -region.strides[axis];
-  }
-  return region;
-}
-
-/// Where the elements of `x` lie.
-inline Region region_of(const Tensor& x) { return {node(x).shape, strides_of(x), 0}; }
-
-/// A view of a region of `x`.
-inline Tensor view(const Tensor& x, const Region& region) {
-  return view(x, region.shape, region.strides, region.offset);
-}
 
 inline std::int64_t element_size(const Tensor& x) {
   return static_cast<std::int64_t>(dtype_size(node(x).dtype));
@@ -85,7 +51,7 @@ void copy_region(const Tensor& to, const Region& target, const Tensor& from, con
 /// to[i] += from[i], for `count` contiguous floats or complex numbers.
 void add_run(void* to, const void* from, DType dtype, std::int64_t count);
 
-/// Adds `from` to a region of `to` that has its shape, or differs by dimensions of length 1.
+/// Adds `from`, which broadcasts to it, to a region of `to`.
 void add_to_region(const Tensor& to, const Region& target, const Tensor& from);
 
 /// One straight run through each of a few arrays, in elements.

@@ -1,5 +1,5 @@
 // Integers as vectors with one element on.
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -43,7 +43,18 @@ struct OneHot : Op {
     });
     return out;
   }
-  Attrs attributes() const { return {{"depth", depth}, {"axis", axis}}; }
+  void fields(Fields& field) {
+    field("depth", depth);
+    field("axis", axis);
+    field.number("on_value", on_value);
+    field.number("off_value", off_value);
+    field("T", dtype);
+  }
+  Tensor batch(Batch& rows) const {
+    OneHot op = *this;
+    op.axis = Batch::shifted(axis);
+    return run(op, rows[0]);
+  }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 4);
     OneHot op{{}, call.integer(1, "depth"), call.integer("axis", -1), 1, 0, float32};

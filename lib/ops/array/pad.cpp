@@ -1,5 +1,5 @@
 // Padding, with a constant or by mirroring.
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -41,12 +41,14 @@ struct Margins {
     return region;
   }
 
-  Attr attribute() const {
+  Margins of_each_row() const { return {joined({0}, before), joined({0}, after)}; }
+
+  void fields(Fields& field) const {
     std::vector<std::int64_t> pairs;
     for (std::size_t axis = 0; axis < before.size(); ++axis) {
       pairs.insert(pairs.end(), {before[axis], after[axis]});
     }
-    return pairs;
+    field.derived("paddings", pairs);
   }
 
   static Margins of(const Call& call) {
@@ -82,9 +84,11 @@ struct Pad : Op {
   Tensor tangent(const Recorded& /*op*/, const Tensor* tangents) const {
     return run(Pad{{}, margins, 0}, tangents[0]);
   }
-  Attrs attributes() const {
-    return {{"paddings", margins.attribute()}, {"constant_values", value.real()}};
+  void fields(Fields& field) {
+    margins.fields(field);
+    field.number("constant_values", value);
   }
+  Tensor batch(Batch& rows) const { return run(Pad{{}, margins.of_each_row(), value}, rows[0]); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 3);
     const Scalar value = call.inputs().size() == 3
@@ -125,10 +129,11 @@ struct Mirroring : Op {
     }
   }
 
-  Attrs attributes() const {
-    return {{"paddings", margins.attribute()},
-            {"mode", std::string(skipped == 1 ? "REFLECT" : "SYMMETRIC")}};
+  void fields(Fields& field) {
+    margins.fields(field);
+    field.derived("mode", std::string(skipped == 1 ? "REFLECT" : "SYMMETRIC"));
   }
+  Mirroring of_each_row() const { return {{}, margins.of_each_row(), skipped}; }
   static Mirroring of(const Call& call) {
     call.expect_inputs(1, 2);
     const std::string mode = call.string("mode");
@@ -158,6 +163,7 @@ struct MirrorPad : Mirroring {
     return out;
   }
   void backward(Backward& step) const;
+  Tensor batch(Batch& rows) const { return run(MirrorPad{of_each_row()}, rows[0]); }
   static Tensors call(const Call& call) { return {run(MirrorPad{of(call)}, call.input(0))}; }
 };
 
@@ -182,6 +188,7 @@ struct MirrorPadGrad : Mirroring {
     return view(total, left);
   }
   void backward(Backward& step) const { step.give(0, run(MirrorPad{*this}, step.grad())); }
+  Tensor batch(Batch& rows) const { return run(MirrorPadGrad{of_each_row()}, rows[0]); }
   static Tensors call(const Call& call) { return {run(MirrorPadGrad{of(call)}, call.input(0))}; }
 };
 

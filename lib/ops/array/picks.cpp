@@ -5,6 +5,9 @@
 #include "core/check.hpp"
 #include "core/parallel.hpp"
 #include "ops/array/movement.hpp"
+#include "xtape/array.hpp"
+#include "xtape/creation.hpp"
+#include "xtape/elementwise.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -157,6 +160,14 @@ Picks picks_at_coordinates(const char* function, const Shape& shape, const Tenso
     slots[i] = slot;
   }
   return picks;
+}
+
+Tensor with_row_coordinate(const Tensor& indices) {
+  Shape column = indices.shape(), upright = column;
+  column[column.size() - 1] = 1;
+  for (std::size_t axis = 1; axis < upright.size(); ++axis) upright[axis] = 1;
+  const Tensor rows = broadcast_to(reshape(range(indices.dim(0)), upright), column);
+  return concat({rows, cast(indices, int64)}, -1);
 }
 
 Tensor pick(const char* function, const Tensor& table, const Picks& picks) {

@@ -25,6 +25,10 @@ Tensor checked_slots(const char* function, const Tensor& indices, std::int64_t e
 /// The slices of a tensor of `shape` whose leading coordinates are the rows of `indices`.
 Picks picks_at_coordinates(const char* function, const Shape& shape, const Tensor& indices);
 
+/// Mapped coordinates as those of the mapped tensor: each gains the number of its row in front. It
+/// is written in ops.
+Tensor with_row_coordinate(const Tensor& indices);
+
 /// Reads the rows.
 Tensor pick(const char* function, const Tensor& table, const Picks& picks);
 

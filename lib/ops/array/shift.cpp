@@ -1,10 +1,11 @@
 // Ops that move elements along one axis, in a way that no strides describe.
-#include "autodiff/op.hpp"
 #include "core/parallel.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
 #include "xtape/array.hpp"
+#include "xtape/creation.hpp"
 
 namespace xtape {
 namespace detail {
@@ -36,7 +37,11 @@ struct Roll : Op {
   void backward(Backward& step) const {
     step.give(0, run(Roll{{}, -shift_within(step.grad()), axis}, step.grad()));
   }
-  Attrs attributes() const { return {{"shift", shift}, {"axis", axis}}; }
+  void fields(Fields& field) {
+    field("shift", shift);
+    field("axis", axis);
+  }
+  Tensor batch(Batch& rows) const { return run(Roll{{}, shift, Batch::shifted(axis)}, rows[0]); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 3);
     const Call::Integers shifts = call.integers(1, "shift"), axes = call.integers(2, "axis");
@@ -54,7 +59,7 @@ struct ReverseSequence : Op {
   static constexpr auto name = "ReverseSequence";
   static constexpr auto function = "reverse_sequence";
   static constexpr auto calculus = Calculus::linear;
-  std::int64_t seq_dim, batch_dim;
+  std::int64_t seq_dim, batch_dim = 0;
 
   Tensor forward(const Tensor& x, const Tensor& seq_lengths) const {
     const std::size_t time = axis_of(function, x, seq_dim), batch = axis_of(function, x, batch_dim);
@@ -93,11 +98,27 @@ struct ReverseSequence : Op {
   }
 
   void backward(Backward& step) const { step.give(0, run(*this, step.grad(), step.input(1))); }
-  Attrs attributes() const { return {{"seq_dim", seq_dim}, {"batch_dim", batch_dim}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(2, 2);
-    return {run(ReverseSequence{{}, call.integer("seq_dim"), call.integer("batch_dim", 0)},
-                call.input(0), call.input(1))};
+  void fields(Fields& field) {
+    field("seq_dim", seq_dim);
+    field("batch_dim", batch_dim, Fields::optional);
+  }
+  Tensor batch(Batch& rows) const {
+    if (!rows.is_mapped(1)) {
+      return run(ReverseSequence{{}, Batch::shifted(seq_dim), Batch::shifted(batch_dim)}, rows[0],
+                 rows[1]);
+    }
+    // Each row has its own lengths, so its positions are gathered.
+    const int rank = rows.row_rank(), time = normalize_axis(function, seq_dim, rank) + 1;
+    const std::int64_t steps = rows.row_shape()[time - 1], count = rows.row_shape(1)[0];
+    const Tensor order = broadcast_to(range(steps), {rows.count() * count, steps});
+    Tensor positions = reverse_sequence(order, reshape(rows[1], {rows.count() * count}), 1);
+    positions = reshape(positions, {rows.count(), count, steps});
+    const int batch = normalize_axis(function, batch_dim, rank) + 1;
+    Shape spread{rows.count()};
+    for (int axis = 1; axis <= rank; ++axis)
+      spread.push_back(axis == time ? steps : axis == batch ? count : 1);
+    if (time < batch) positions = transpose(positions, {0, 2, 1});
+    return take_along_axis(rows.mapped(0), reshape(positions, spread), time);
   }
 };
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -58,11 +58,17 @@ struct Window {
     }
   }
 
-  Attrs attributes() const;
+  // The same index of each row of a mapped tensor.
+  Window of_each_row(std::int64_t rows) const {
+    return {joined({0}, starts), joined({1}, steps), joined({rows}, lengths), dropped << 1,
+            inserted << 1};
+  }
+
+  void fields(Fields& field) const;
 };
 
 // As TensorFlow's three lists and masks, in which a new axis has an entry too.
-Attrs Window::attributes() const {
+void Window::fields(Fields& field) const {
   std::vector<std::int64_t> begin, end, strides;
   AxisSet end_mask = 0, shrink_mask = 0, new_mask = 0;
   for (std::size_t axis = 0, result = 0; axis < starts.size() || (inserted >> result) != 0;) {
@@ -78,14 +84,14 @@ Attrs Window::attributes() const {
     if (!is_new) ++axis;
     if (!is_dropped) ++result;
   }
-  return {{"begin", begin},
-          {"end", end},
-          {"strides", strides},
-          {"begin_mask", std::int64_t{0}},
-          {"end_mask", static_cast<std::int64_t>(end_mask)},
-          {"ellipsis_mask", std::int64_t{0}},
-          {"new_axis_mask", static_cast<std::int64_t>(new_mask)},
-          {"shrink_axis_mask", static_cast<std::int64_t>(shrink_mask)}};
+  field.derived("begin", begin);
+  field.derived("end", end);
+  field.derived("strides", strides);
+  field.derived("begin_mask", std::int64_t{0});
+  field.derived("end_mask", static_cast<std::int64_t>(end_mask));
+  field.derived("ellipsis_mask", std::int64_t{0});
+  field.derived("new_axis_mask", static_cast<std::int64_t>(new_mask));
+  field.derived("shrink_axis_mask", static_cast<std::int64_t>(shrink_mask));
 }
 
 std::int64_t checked_position(std::int64_t position, const Shape& shape, std::size_t axis) {
@@ -202,14 +208,21 @@ struct StridedSlice : Op {
   static constexpr auto calculus = Calculus::linear;
   Window window;
 
+  void fields(Fields& field) { window.fields(field); }
   Tensor forward(const Tensor& x) const {
-    if (window.is_block() && node(x).contiguous) {
-      return block_of(x, window.starts.size(), window.block_in(node(x).shape));
-    }
-    return view(x, window.within(region_of(x)));
+    return detached_if_small(window.is_block() && node(x).contiguous
+                                 ? block_of(x, window.starts.size(), window.block_in(node(x).shape))
+                                 : view(x, window.within(region_of(x))));
   }
-  void backward(Backward& step) const;
-  Attrs attributes() const { return window.attributes(); }
+  Region region(const Shape& input, const Shape& /*output*/) const {
+    return window.within(whole(input));
+  }
+  void backward(Backward& step) const {
+    step.give_part(0, window.within(whole(step.input_shape(0))), step.grad());
+  }
+  Tensor batch(Batch& rows) const {
+    return run(StridedSlice{{}, window.of_each_row(rows.count())}, rows[0]);
+  }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 4);
     return {run(StridedSlice{{}, resolve(call.input(0).shape(), call, 1)}, call.input(0))};
@@ -234,10 +247,13 @@ struct StridedSliceGrad : Op {
     return out;
   }
   void backward(Backward& step) const { step.give(0, run(StridedSlice{{}, window}, step.grad())); }
-  Attrs attributes() const {
-    Attrs attrs = window.attributes();
-    attrs.emplace("shape", list_of(shape));
-    return attrs;
+  void fields(Fields& field) {
+    window.fields(field);
+    field("shape", shape);
+  }
+  Tensor batch(Batch& rows) const {
+    return run(StridedSliceGrad{{}, window.of_each_row(rows.count()), rows.with_rows(shape)},
+               rows[0]);
   }
   static Tensors call(const Call& call) {
     call.expect_inputs(5, 5);
@@ -247,19 +263,31 @@ struct StridedSliceGrad : Op {
   }
 };
 
-void StridedSlice::backward(Backward& step) const {
-  const Tensor& grad = step.grad();
-  const Tensor* total = step.accumulator(0);
-  if (total == nullptr) {
-    step.give(0, run(StridedSliceGrad{{}, window, step.input_shape(0)}, grad));
-  } else if (window.is_block() && node(grad).contiguous) {
-    const std::int64_t size = node(grad).size;
-    add_run(address(*total, window.block_in(node(*total).shape) * size), data_of(grad),
-            node(grad).dtype, size);
-  } else {
-    add_to_region(*total, window.within(whole(node(*total).shape)), grad);
+// `x[i]` and its kin: a StridedSlice with less to make and to keep, as loops run many.
+struct Position : Op {
+  static constexpr auto name = "StridedSlice";
+  static constexpr auto function = indexing;
+  static constexpr auto calculus = Calculus::linear;
+  std::size_t axis;
+  std::int64_t position;
+
+  void fields(Fields& field) {
+    field("axis", axis);
+    field("position", position);
   }
-}
+  Region within(const Region& all) const {
+    return {without(all.shape, axis), without(all.strides, axis), position * all.strides[axis]};
+  }
+  Tensor forward(const Tensor& x) const {
+    return detached_if_small(axis == 0 && node(x).contiguous ? block_of(x, 1, position)
+                                                             : view(x, within(region_of(x))));
+  }
+  Region region(const Shape& input, const Shape& /*output*/) const { return within(whole(input)); }
+  void backward(Backward& step) const {
+    step.give_part(0, within(whole(step.input_shape(0))), step.grad());
+  }
+  Tensor batch(Batch& rows) const { return run(Position{{}, axis + 1, position}, rows[0]); }
+};
 
 // TensorFlow's Slice: a corner and lengths, where -1 is all that is left.
 struct Box : Op {
@@ -285,10 +313,9 @@ struct Box : Op {
     }
     return crop(x, begin, lengths);
   }
-  Attrs attributes() const { return {{"begin", list_of(begin)}, {"size", list_of(size)}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 3);
-    return {run(Box{{}, call.integers(1, "begin"), call.integers(2, "size")}, call.input(0))};
+  void fields(Fields& field) {
+    field("begin", begin, Fields::or_input);
+    field("size", size, Fields::or_input);
   }
 };
 
@@ -308,7 +335,9 @@ Tensor narrow(const Tensor& x, std::size_t axis, std::int64_t start, std::int64_
 }
 
 Tensor at_position(const Tensor& x, std::size_t axis, std::int64_t position) {
-  if (!thread_is_observed && axis == 0 && node(x).contiguous) return block_of(x, 1, position);
+  if (!thread_is_observed || !is_overridden(Erased<StridedSlice>::def)) {
+    return run(Position{{}, axis, position}, x);
+  }
   StridedSlice op = reaching(x, axis);
   op.window.take_position(position);
   return run(op, x);
@@ -320,6 +349,10 @@ Tensor crop(const Tensor& x, const Shape& starts, const Shape& lengths) {
     op.window.take(starts[axis], lengths[axis]);
   }
   return run(op, x);
+}
+
+Region region_at(const Shape& shape, Span<const Index> indices) {
+  return resolve(shape, indices).within(whole(shape));
 }
 
 void list_slice_ops(OpList& ops) { ops.add<StridedSlice, StridedSliceGrad, Box>(); }

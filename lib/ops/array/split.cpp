@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "autodiff/op.hpp"
+#include "core/pool.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -17,14 +18,15 @@ namespace {
 void rejoin(Backward& step, std::size_t axis, bool stacked) {
   int flowed = 0;
   for (int i = 0; i < step.output_count(); ++i) flowed += step.grad(i).defined() ? 1 : 0;
-  const Tensor* total = flowed < step.output_count() ? step.accumulator(0) : nullptr;
-  if (total != nullptr) {
-    const Region all = whole(node(*total).shape);
+  if (flowed < step.output_count()) {
+    const Region all = whole(step.input_shape(0));
     std::int64_t start = 0;
     for (int i = 0; i < step.output_count(); ++i) {
       const std::int64_t length = stacked ? 1 : step.output_shape(i)[axis];
       if (step.grad(i).defined()) {
-        add_to_region(*total, strip(all, axis, start, length), step.grad(i));
+        Region part = strip(all, axis, start, length);
+        if (stacked) part = {without(part.shape, axis), without(part.strides, axis), part.offset};
+        step.give_part(0, std::move(part), step.grad(i));
       }
       start += length;
     }
@@ -32,11 +34,7 @@ void rejoin(Backward& step, std::size_t axis, bool stacked) {
   }
   Tensors grads;
   grads.reserve(step.output_count());
-  for (int i = 0; i < step.output_count(); ++i) {
-    grads.push_back(step.grad(i).defined()
-                        ? step.grad(i)
-                        : allocate_zeros("split", step.input_dtype(0), step.output_shape(i)));
-  }
+  for (int i = 0; i < step.output_count(); ++i) grads.push_back(step.grad(i));
   const auto at = static_cast<int>(axis);
   step.give(0, stacked ? stack(grads, at) : concat(grads, at));
 }
@@ -45,6 +43,9 @@ void rejoin(Backward& step, std::size_t axis, bool stacked) {
 Tensors list_for(const char* function, std::int64_t count) {
   constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
   if (count > most) fail<ShapeError>(function, "expected at most ", most, " pieces, got ", count);
+  // Asking for all their headers at once is a MemoryError now, and not after gigabytes.
+  constexpr std::int64_t many = 1 << 20;
+  if (count > many) allocate(function, uint8, {count, block_header_bytes});
   Tensors pieces;
   pieces.reserve(count);
   return pieces;
@@ -55,7 +56,11 @@ struct Cutting : Op {
   std::size_t axis;
 
   void backward(Backward& step) const { rejoin(step, axis, false); }
-  Attr axis_attribute() const { return static_cast<std::int64_t>(axis); }
+  template <class Definition>
+  static Tensors of_each_row(Definition op, const Batch& rows) {
+    ++op.axis;
+    return run(op, rows[0]);
+  }
 };
 
 Cutting along(const char* function, const Tensor& x, std::int64_t axis) {
@@ -74,7 +79,8 @@ struct Unpack : Cutting {
     return pieces;
   }
   void backward(Backward& step) const { rejoin(step, axis, true); }
-  Attrs attributes() const { return {{"axis", axis_attribute()}}; }
+  void fields(Fields& field) { field("axis", axis); }
+  Tensors batch(Batch& rows) const { return of_each_row(*this, rows); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 1);
     const Tensor& x = call.input(0);
@@ -103,7 +109,11 @@ struct Split : Cutting {
     for (std::int64_t i = 0; i < parts; ++i) pieces.push_back(narrow(x, axis, i * length, length));
     return pieces;
   }
-  Attrs attributes() const { return {{"axis", axis_attribute()}, {"num_split", parts}}; }
+  void fields(Fields& field) {
+    field("axis", axis);
+    field("num_split", parts);
+  }
+  Tensors batch(Batch& rows) const { return of_each_row(*this, rows); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);
     const Tensor& x = call.inputs().back();  // TensorFlow puts the axis first
@@ -141,7 +151,11 @@ struct SplitSizes : Cutting {
     }
     return pieces;
   }
-  Attrs attributes() const { return {{"axis", axis_attribute()}, {"size_splits", sizes}}; }
+  void fields(Fields& field) {
+    field("axis", axis);
+    field("size_splits", sizes);
+  }
+  Tensors batch(Batch& rows) const { return of_each_row(*this, rows); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 3);
     const Tensor& x = call.input(0);

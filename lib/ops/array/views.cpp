@@ -1,5 +1,5 @@
 // Ops that see all of a tensor's elements in another arrangement.
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
@@ -45,6 +45,8 @@ Tensor rearranged(const Tensor& x, const Shape& shape) {
 struct Rearrangement : Op {
   static constexpr auto calculus = Calculus::linear;
   static void backward(Backward& step) { step.give(0, reshape(step.grad(), step.input_shape(0))); }
+  static Region region(const Shape& /*input*/, const Shape& output) { return whole(output); }
+  static Tensor batch(Batch& rows) { return reshape(rows[0], rows.with_rows(rows.result_shape())); }
 };
 
 struct Reshape : Rearrangement {
@@ -74,11 +76,7 @@ struct Reshape : Rearrangement {
     fail<ShapeError>(function, "cannot arrange the ", x.size(), " elements of shape ", x.shape(),
                      " as ", shape);
   }
-  Attrs attributes() const { return {{"shape", list_of(shape)}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 2);
-    return {reshape(call.input(0), call.integers(1, "shape"))};
-  }
+  void fields(Fields& field) { field("shape", shape, Fields::or_input); }
 };
 
 struct ExpandDims : Rearrangement {
@@ -90,20 +88,8 @@ struct ExpandDims : Rearrangement {
     const auto at = static_cast<std::size_t>(normalize_axis(function, axis, x.rank() + 1));
     return rearranged(x, with_inserted(function, node(x).shape, at, 1));
   }
-  Attrs attributes() const { return {{"axis", axis}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 2);
-    return {run(ExpandDims{{{}}, call.integer(1, "axis")}, call.input(0))};
-  }
+  void fields(Fields& field) { field("axis", axis, Fields::or_input); }
 };
-
-std::vector<std::int64_t> members(AxisSet axes) {
-  std::vector<std::int64_t> list;
-  for (std::size_t axis = 0; axis < Shape::max_rank; ++axis) {
-    if ((axes & bit(axis)) != 0) list.push_back(static_cast<std::int64_t>(axis));
-  }
-  return list;
-}
 
 struct Squeeze : Rearrangement {
   static constexpr auto name = "Squeeze";
@@ -122,7 +108,7 @@ struct Squeeze : Rearrangement {
     }
     return rearranged(x, shape);
   }
-  Attrs attributes() const { return {{"squeeze_dims", members(axes)}}; }
+  void fields(Fields& field) { field.axes("squeeze_dims", axes); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 1);
     const Axes listed = call.axes(1, "squeeze_dims");
@@ -137,24 +123,30 @@ struct Transpose : Op {
   std::uint8_t rank;
   std::uint8_t permutation[Shape::max_rank];
 
-  Tensor forward(const Tensor& x) const {
-    const Shape& old = node(x).shape;
-    const Strides old_strides = strides_of(x);
-    Shape shape;
-    Strides strides;
+  Region permuted(const Region& old) const {
+    Region region;
     for (std::size_t axis = 0; axis < rank; ++axis) {
-      shape.push_back(old[permutation[axis]]);
-      strides.push_back(old_strides[permutation[axis]]);
+      region.shape.push_back(old.shape[permutation[axis]]);
+      region.strides.push_back(old.strides[permutation[axis]]);
     }
-    return view(x, shape, strides);
+    return region;
+  }
+  Tensor forward(const Tensor& x) const { return view(x, permuted(region_of(x))); }
+  Region region(const Shape& input, const Shape& /*output*/) const {
+    return permuted(whole(input));
   }
   void backward(Backward& step) const {
     Transpose inverse = *this;
     for (std::uint8_t axis = 0; axis < rank; ++axis) inverse.permutation[permutation[axis]] = axis;
     step.give(0, run(inverse, step.grad()));
   }
-  Attrs attributes() const {
-    return {{"perm", std::vector<std::int64_t>(permutation, permutation + rank)}};
+  void fields(Fields& field) {
+    field.derived("perm", std::vector<std::int64_t>(permutation, permutation + rank));
+  }
+  Tensor batch(Batch& rows) const {
+    Axes order = 0;
+    for (std::uint8_t axis = 0; axis < rank; ++axis) order.push_back(permutation[axis] + 1);
+    return transpose(rows[0], order);
   }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);
@@ -176,10 +168,9 @@ struct BroadcastTo : Op {
     return view(x, shape, broadcast_strides(x, shape));
   }
   static void backward(Backward& step) { step.give(0, step.grad()); }
-  Attrs attributes() const { return {{"shape", list_of(shape)}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 2);
-    return {broadcast_to(call.input(0), call.integers(1, "shape"))};
+  void fields(Fields& field) { field("shape", shape, Fields::or_input); }
+  Tensor batch(Batch& rows) const {
+    return broadcast_to(rows.aligned(0, shape.size()), rows.with_rows(shape));
   }
 };
 
@@ -189,15 +180,19 @@ struct Reverse : Op {
   static constexpr auto calculus = Calculus::linear;
   AxisSet axes;
 
-  Tensor forward(const Tensor& x) const {
-    Region region = region_of(x);
+  Region reversed(Region region) const {
     for (std::size_t axis = 0; axis < region.shape.size(); ++axis) {
       if ((axes & bit(axis)) != 0) region = flipped(std::move(region), axis);
     }
-    return view(x, region);
+    return region;
+  }
+  Tensor forward(const Tensor& x) const { return view(x, reversed(region_of(x))); }
+  Region region(const Shape& input, const Shape& /*output*/) const {
+    return reversed(whole(input));
   }
   void backward(Backward& step) const { step.give(0, run(*this, step.grad())); }
-  Attrs attributes() const { return {{"axis", members(axes)}}; }
+  void fields(Fields& field) { field.axes("axis", axes); }
+  Tensor batch(Batch& rows) const { return run(Reverse{{}, axes << 1}, rows[0]); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);
     return {reverse(call.input(0), call.axes(1, "axis"))};
@@ -242,11 +237,7 @@ struct Tile : Op {
     }
     return reshape(broadcast_to(reshape(x, spaced), repeated), tiled);
   }
-  Attrs attributes() const { return {{"multiples", list_of(multiples)}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 2);
-    return {tile(call.input(0), call.integers(1, "multiples"))};
-  }
+  void fields(Fields& field) { field("multiples", multiples, Fields::or_input); }
 };
 
 int rank_for(const char* function, const Tensor& x) {

@@ -1,7 +1,7 @@
 // Sums, differences, products and signs.
 #include <complex>
 
-#include "ops/elementwise/accumulate.hpp"
+#include "dispatch/algebra.hpp"
 #include "ops/elementwise/elementwise_op.hpp"
 #include "ops/elementwise/long_tail.hpp"
 
@@ -11,7 +11,7 @@ namespace {
 
 using kernels::arithmetic_kernels;
 
-struct Add : BinaryOp<Add> {
+struct Add : InPlaceOp<Add> {
   static constexpr auto name = "AddV2", function = "add", alias = "Add";
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto saved = saves::nothing;
@@ -19,12 +19,13 @@ struct Add : BinaryOp<Add> {
   static const auto& simd() { return arithmetic_kernels().add; }
   static MapKernel plain_kernel(DType dtype) { return long_tail::add(dtype); }
   static void backward(Backward& step) {
-    if (step.needs(0)) step.give(0, step.grad());
-    if (step.needs(1)) step.give(1, step.grad());
+    const bool needs_both = step.needs(0) && step.needs(1);
+    if (needs_both) step.give(0, step.grad());
+    step.give(step.needs(1) ? 1 : 0, step.spend_grad());
   }
 };
 
-struct Subtract : BinaryOp<Subtract> {
+struct Subtract : InPlaceOp<Subtract> {
   static constexpr auto name = "Sub", function = "subtract";
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto saved = saves::nothing;
@@ -32,12 +33,12 @@ struct Subtract : BinaryOp<Subtract> {
   static const auto& simd() { return arithmetic_kernels().subtract; }
   static MapKernel plain_kernel(DType dtype) { return long_tail::subtract(dtype); }
   static void backward(Backward& step) {
-    if (step.needs(0)) step.give(0, step.grad());
     if (step.needs(1)) step.give(1, -step.grad());
+    if (step.needs(0)) step.give(0, step.spend_grad());
   }
 };
 
-struct Multiply : BinaryOp<Multiply> {
+struct Multiply : InPlaceOp<Multiply> {
   static constexpr auto name = "Mul", function = "multiply";
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto saved = saves::crosswise;
@@ -49,7 +50,7 @@ struct Multiply : BinaryOp<Multiply> {
 
 // The last step of most gradients, where y is the incoming one. Its slope in y is x even at y = 0,
 // so higher derivatives are right there too.
-struct MulNoNan : BinaryOp<MulNoNan> {
+struct MulNoNan : InPlaceOp<MulNoNan> {
   static constexpr auto name = "MulNoNan", function = "mul_no_nan";
   static constexpr auto saved = saves::crosswise;
 
@@ -114,8 +115,14 @@ struct AddN : Op {
   static constexpr auto name = "AddN", function = "add_n";
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::leading;
   static constexpr bool widens_halves = true;
 
+  static Tensor expand(const Tensors& terms) {
+    Tensor total = terms[0];
+    for (std::size_t i = 1; i < terms.size(); ++i) total += terms[i];
+    return total;
+  }
   static Tensor forward(const Tensors& terms) {
     for (const Tensor& term : terms) {
       check_same_dtype(function, terms[0], term, "all terms");
@@ -123,10 +130,7 @@ struct AddN : Op {
         fail<ShapeError>(function, "expected terms of one shape, got ", terms[0].shape(), " and ",
                          term.shape());
     }
-    if (terms.size() == 1) return terms[0];
-    Tensor total = Add::forward(terms[0], terms[1]);
-    for (std::size_t i = 2; i < terms.size(); ++i) add_into(total, terms[i]);
-    return total;
+    return expand(terms);
   }
   static void backward(Backward& step) {
     for (int i = 0; i < step.input_count(); ++i) {
@@ -163,13 +167,12 @@ struct Abs : UnaryOp<Abs> {
       return std::abs(x);
     }
   }
-  static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(arithmetic_kernels().abs_gradient, at.x);
-    return at.chain(sign(at.x));
-  }
+  static const FloatKernels& simd_gradient() { return arithmetic_kernels().abs_gradient; }
+  static Tensor gradient(const Point& at) { return at.chain(sign(at.x)); }
+  static Tensor curvature(const Tensor& x) { return scalar_tensor(function, 0, x.dtype()); }
   static void backward(Backward& step) {
     const Tensor& x = step.input(0);
-    if (!is_complex(x.dtype())) return differentiate(step, gradient);
+    if (!is_complex(x.dtype())) return differentiate(step, gradient, slope());
     step.give(0, mul_no_nan(sign(x), cast(step.grad(), x.dtype())));
   }
   Tensor tangent(const Recorded& op, const Tensor* tangents) const {
@@ -203,66 +206,14 @@ struct Sign : UnaryOp<Sign> {
   }
 };
 
-template <class D>
-__attribute__((noinline)) Tensor run_in_general(const Operand& x, const Operand& y) {
-  return run_binary<D>(x, y);
-}
-
-// The commonest ops of all, on small float tensors alike in shape, go straight to the kernel: the
-// general path's checks would take a third of their time.
-template <class D>
-__attribute__((always_inline)) inline Tensor run_arithmetic(const Operand& x, const Operand& y) {
-  const Tensor *left = x.tensor(), *right = y.tensor();
-  if (XTAPE_UNLIKELY(left == nullptr || right == nullptr || !left->defined() ||
-                     !right->defined())) {
-    return run_in_general<D>(x, y);
-  }
-  const Node &first = node(*left), &second = node(*right);
-  if (XTAPE_UNLIKELY(first.dtype != second.dtype || !contains(wide_floats, first.dtype) ||
-                     !is_small_run(first) || !follows(second, first))) {
-    return run_in_general<D>(x, y);
-  }
-  Tensor out =
-      map_small(kernel_for(D::simd().floats, first.dtype), first.dtype, first, *left, *right);
-  if (thread_is_observed) {
-    const D op{};
-    const Tensor* const inputs[] = {left, right};
-    record(Erased<D>::def, &op, inputs, {&out, 1});
-  }
-  return out;
-}
-
-// x = x op y, in the elements of x if nothing else can see them.
-template <class D>
-bool update_in_place(Tensor& x, const Tensor& y) {
-  const Node &own = node(x), &other = node(y);
-  if (other.dtype != own.dtype || !broadcasts_to(other.shape, own.shape)) return false;
-  const Tensor* const inputs[] = {&x, &y};
-  if (!thread_is_observed) {
-    map_into(x, D::evaluator().mapping(own.dtype), inputs);
-    renew(x);
-    return true;
-  }
-  // The result needs a header of its own, as recorders know x by the old one.
-  if (!records_shapes_only(Erased<D>::def)) return false;
-  Tensor result = alias(x);
-  map_into(result, D::evaluator().mapping(own.dtype), inputs);
-  const D op{};
-  record(Erased<D>::def, &op, inputs, {&result, 1});
-  x = std::move(result);
-  return true;
-}
-
+// On a few numbers a new block is quicker than finding out whether the old one may be written.
 template <class D>
 Tensor& update(Tensor& x, const Operand& y) {
-  if (!x.defined() || x.size() <= most_small_size || !contains(simd_dtypes<D>, x.dtype()) ||
-      !is_exclusive(x)) {
-    return x = run_arithmetic<D>(x, y);
-  }
+  if (!x.defined() || node(x).size <= most_small_size) return x = run_binary<D>(x, y);
   const Tensor other = y.number() != nullptr ? scalar_tensor(D::function, *y.number(), x.dtype())
                        : y.variable() != nullptr ? y.variable()->value()
                                                  : *y.tensor();
-  if (!other.defined() || !update_in_place<D>(x, other)) x = run(D{}, x, other);
+  run_over(x, D{}, x, other);
   return x;
 }
 
@@ -272,18 +223,18 @@ Tensor absorbing_multiply(const Tensor& x, const Tensor& y) {
   return run(AbsorbingMultiply{}, x, y);
 }
 
-void add_into(const Tensor& total, const Tensor& x) {
-  const Node &sum = node(total), &term = node(x);
-  if (XTAPE_UNLIKELY(is_half(sum.dtype))) {
-    const Tensor rounded = Add::forward(total, x);
-    return convert(sum.data, sum.dtype, node(rounded).data, sum.dtype, sum.size);
+Tensor Point::chain(const Tensor& slope) const {
+  return run_on_gradient(MulNoNan{}, slope, grad, is_last_use);
+}
+
+void algebra::add_to(Tensor& total, Tensor&& x) {
+  if (node(total).size <= most_small_size) {
+    total = run(Add{}, total, x);
+    return;
   }
-  if (is_small_run(term) && term.size == sum.size) {
-    const void* const elements[] = {sum.data, term.data};
-    return Add::kernel(sum.dtype)(sum.data, sum.size, elements, 0);
-  }
-  const Tensor* const inputs[] = {&total, &x};
-  map_into(total, Add::evaluator().mapping(sum.dtype), inputs);
+  Tensor& target = is_exclusive(total) || node(x).size != node(total).size ? total : x;
+  run_over(target, Add{}, total, x);
+  if (&target != &total) total = std::move(target);
 }
 
 void list_arithmetic_ops(OpList& ops) {
@@ -292,12 +243,12 @@ void list_arithmetic_ops(OpList& ops) {
 
 }  // namespace detail
 
-Tensor add(const Operand& x, const Operand& y) { return detail::run_arithmetic<detail::Add>(x, y); }
+Tensor add(const Operand& x, const Operand& y) { return detail::run_binary<detail::Add>(x, y); }
 Tensor subtract(const Operand& x, const Operand& y) {
-  return detail::run_arithmetic<detail::Subtract>(x, y);
+  return detail::run_binary<detail::Subtract>(x, y);
 }
 Tensor multiply(const Operand& x, const Operand& y) {
-  return detail::run_arithmetic<detail::Multiply>(x, y);
+  return detail::run_binary<detail::Multiply>(x, y);
 }
 Tensor mul_no_nan(const Operand& x, const Operand& y) {
   return detail::run_binary<detail::MulNoNan>(x, y);

@@ -8,34 +8,37 @@ namespace xtape {
 namespace detail {
 namespace {
 
-struct Identity : Op {
-  static constexpr auto name = "Identity", function = "identity";
+struct Unchanging : Op {
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::elementwise;
 
   static Tensor forward(const Tensor& x) { return detail::alias(x); }
-  static void backward(Backward& step) { step.give(0, step.grad()); }
+  static void backward(Backward& step) { step.give(0, step.spend_grad()); }
+  static Region region(const Shape& input, const Shape& /*output*/) { return whole(input); }
 };
 
-struct StopGradient : Op {
+struct Identity : Unchanging {
+  static constexpr auto name = "Identity", function = "identity";
+};
+
+struct StopGradient : Unchanging {
   static constexpr auto name = "StopGradient", function = "stop_gradient";
   static constexpr auto calculus = Calculus::cut;
-
-  static Tensor forward(const Tensor& x) { return detail::alias(x); }
 };
 
-struct Contiguous : Op {
+struct Contiguous : Unchanging {
   static constexpr auto name = "Contiguous", function = "contiguous";
-  static constexpr auto calculus = Calculus::linear;
 
   static Tensor forward(const Tensor& x) { return packed(x); }
-  static void backward(Backward& step) { step.give(0, step.grad()); }
 };
 
 struct Cast : Op {
   static constexpr auto name = "Cast", function = "cast";
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::elementwise;
   DType to;
 
+  void fields(Fields& field) { field("DstT", to); }
   Tensor forward(const Tensor& x) const {
     if (static_cast<int>(to) >= dtype_count)
       fail<TypeError>(function, "expected one of the twelve dtypes, got number ",
@@ -43,11 +46,6 @@ struct Cast : Op {
     return converted(x, to);
   }
   static void backward(Backward& step) { step.give(0, cast(step.grad(), step.input_dtype(0))); }
-  Attrs attributes() const { return {{"DstT", to}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(1, 1);
-    return {cast(call.input(0), call.dtype("DstT"))};
-  }
 };
 
 // An op that is linear over the reals, and whose formula is for complex numbers only.
@@ -105,6 +103,7 @@ struct Conj : PartOp<Conj> {
 struct Complex : Op {
   static constexpr auto name = "Complex", function = "complex";
   static constexpr auto calculus = Calculus::linear;
+  static constexpr auto batching = Batching::elementwise;
   static constexpr DTypeSet dtypes = wide_floats;
 
   template <class T>

@@ -108,10 +108,9 @@ struct Reciprocal : UnaryOp<Reciprocal> {
   static T formula(T x) {
     return T{1} / x;
   }
-  static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(arithmetic_kernels().reciprocal_gradient, at.out);
-    return -mul_no_nan(at.out, at.chain(at.out));
-  }
+  static const FloatKernels& simd_gradient() { return arithmetic_kernels().reciprocal_gradient; }
+  static Tensor gradient(const Point& at) { return -mul_no_nan(at.out, at.chain(at.out)); }
+  static Tensor curvature(const Tensor& out) { return out * -2; }
 };
 
 struct FloorDiv : BinaryOp<FloorDiv> {

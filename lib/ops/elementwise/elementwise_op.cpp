@@ -14,34 +14,64 @@ __attribute__((noinline)) Tensor evaluate_halves(const Evaluator& evaluator, con
 }
 
 template <class... Rest>
-__attribute__((noinline)) Tensor evaluate(const Evaluator& evaluator, const Tensor& x,
-                                          const Rest&... rest) {
+Tensor evaluate(const Evaluator& evaluator, const Tensor& x, const Rest&... rest) {
   const DType dtype = node(x).dtype;
   (check_same_dtype(evaluator.function, x, rest), ...);
   if (is_half(dtype)) return evaluate_halves(evaluator, x, rest...);
   return map(evaluator.mapping(dtype), x, rest...);
 }
 
-DType result_dtype(Yields yields, DType dtype) {
-  return yields == Yields::same ? dtype : yields == Yields::truth ? boolean : real_dtype(dtype);
-}
+// The slope of a unary op at what it saved, times the gradient of its output.
+struct FusedGradient : Unlisted {
+  static constexpr auto name = "FusedGradient";
+  static constexpr auto calculus = Calculus::elementwise;
+  static constexpr auto batching = Batching::elementwise;
+  static constexpr auto saved = saves::inputs;
+  const Slope* slope;
+  const OpDef* op;
 
-// It writes over the incoming gradient, if it may.
-__attribute__((noinline)) Tensor map_large_gradient(const Point& at, MapKernel kernel,
-                                                    const Tensor& saved, float nanoseconds_each) {
-  const Mapping mapping{"gradient", kernel, node(at.grad).dtype, nanoseconds_each};
-  const Tensor* const inputs[] = {&saved, &at.grad};
-  if (!at.is_last_use || !follows(node(saved), node(at.grad)) || !is_exclusive(at.grad)) {
-    return map_broadcasting(mapping, inputs);
+  void fields(Fields& field) {
+    field.derived("op", std::string(op->name));
+    field.identity(slope);
   }
-  map_into(at.grad, mapping, inputs);
-  renew(at.grad);
-  return at.grad;
-}
+  Mapping mapping(DType dtype) const {
+    return {function, kernel_for(slope->kernels(), dtype), dtype, slope->nanoseconds_each};
+  }
+  Tensor forward(const Tensor& at, const Tensor& grad) const {
+    return map(mapping(node(grad).dtype), at, grad);
+  }
+  bool overwrite(const Tensor& target, const Tensor& at, const Tensor& grad) const {
+    const Tensor* const inputs[] = {&at, &grad};
+    return map_over(target, mapping(node(grad).dtype), inputs);
+  }
+  Tensor expand(const Tensors& inputs) const {
+    Tensor grad = inputs[1];
+    return slope->formula({grad, inputs[0], Tensor(), inputs[0], 0, false});
+  }
+  void backward(Backward& step) const {
+    if (step.needs(0)) {
+      const Tensor curvature = slope->curvature(step.input(0));
+      if (curvature.defined()) {
+        step.give(0, absorbing_multiply(mul_no_nan(curvature, step.input(1)), step.grad()));
+      } else {
+        step.cut(0, *op);
+      }
+    }
+    if (step.needs(1)) {
+      Tensor grad = step.spend_grad();
+      step.give(1, run_on_gradient(*this, step.input(0), grad, true));
+    }
+  }
+};
 
 // `finish` turns what the rule returns into the gradient.
 template <class Finish>
-void apply_rule(Backward& step, Rule* rule, Point at, const Finish& finish) {
+void apply_rule(Backward& step, Rule* rule, const Slope* slope, Point at, const Finish& finish) {
+  if (slope != nullptr) {
+    const Tensor& saved = (step.entry().def->saved & saves::outputs) != 0 ? at.out : at.x;
+    const FusedGradient fused{{}, slope, step.entry().def};
+    return step.give(0, finish(run_on_gradient(fused, saved, at.grad, true)));
+  }
   const bool needs_second = step.input_count() > 1 && step.needs(1);
   if (step.needs(0)) {
     at.is_last_use = !needs_second;
@@ -56,15 +86,15 @@ void apply_rule(Backward& step, Rule* rule, Point at, const Finish& finish) {
 
 // A holomorphic function that is real on the real line has conj(f'(x)) = f'(conj(x)).
 __attribute__((noinline)) void differentiate_rare_dtype(Backward& step, Rule* rule,
-                                                        const Point& at) {
+                                                        const Slope* slope, const Point& at) {
   const DType dtype = at.grad.dtype();
   const auto prepared = [&](const Tensor& saved) {
     if (!saved.defined()) return saved;
     return is_half(dtype) ? cast(saved, float32) : conj(saved);
   };
-  const Tensor grad = widened(at.grad);
+  Tensor grad = widened(at.grad);
   const Tensor x = prepared(at.x), y = prepared(at.y), out = prepared(at.out);
-  apply_rule(step, rule, {grad, x, y, out, 0, at.can_fuse && is_half(dtype), false},
+  apply_rule(step, rule, is_half(dtype) ? slope : nullptr, {grad, x, y, out, 0, false},
              [&](const Tensor& gradient) { return in_dtype(gradient, dtype); });
 }
 
@@ -75,55 +105,28 @@ Mapping Evaluator::mapping(DType dtype) const {
   return {function, kernel(dtype), result_dtype(yields, dtype), nanoseconds_each * effort};
 }
 
-__attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x) const {
-  const DType dtype = node(x).dtype;
-  if (XTAPE_UNLIKELY(is_half(dtype) || !is_small_run(node(x)))) return evaluate(*this, x);
-  return map_small(kernel(dtype), result_dtype(yields, dtype), node(x), x);
-}
+Tensor Evaluator::operator()(const Tensor& x) const { return evaluate(*this, x); }
 
-__attribute__((flatten)) Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
-  const DType dtype = node(x).dtype;
-  const bool y_leads = node(x).shape.empty();
-  const Tensor& lead = y_leads ? y : x;
-  if (XTAPE_UNLIKELY(node(y).dtype != dtype || is_half(dtype) || !is_small_run(node(lead)) ||
-                     !(y_leads || follows(node(y), node(x))))) {
-    return evaluate(*this, x, y);
-  }
-  return map_small(kernel(dtype), result_dtype(yields, dtype), node(lead), x, y);
+Tensor Evaluator::operator()(const Tensor& x, const Tensor& y) const {
+  return evaluate(*this, x, y);
 }
 
 Tensor Evaluator::operator()(const Tensor& x, const Tensor& y, const Tensor& z) const {
   return evaluate(*this, x, y, z);
 }
 
-Tensor Point::chain(const Tensor& slope) const {
-  return can_fuse ? fused(kernels::arithmetic_kernels().mul_no_nan, slope)
-                  : mul_no_nan(slope, grad);
-}
-
 Tensor Point::over(const Tensor& divisor) const { return xdivy(grad, divisor); }
 
-__attribute__((flatten)) Tensor Point::fused(const FloatKernels& kernels, const Tensor& saved,
-                                             float nanoseconds_each) const {
-  const Node& incoming = node(grad);
-  const MapKernel kernel = kernel_for(kernels, incoming.dtype);
-  if (XTAPE_LIKELY(is_small_run(incoming) && follows(node(saved), incoming))) {
-    return map_small(kernel, incoming.dtype, incoming, saved, grad);
-  }
-  return map_large_gradient(*this, kernel, saved, nanoseconds_each);
-}
-
-void differentiate(Backward& step, Rule* rule) {
+void differentiate(Backward& step, Rule* rule, const Slope* slope) {
   const Tensor absent;
-  const Point at{step.grad(),
-                 step.input(0),
-                 step.input_count() > 1 ? step.input(1) : absent,
-                 step.output(),
-                 0,
-                 !(thread_is_observed && is_recording()),
-                 false};
-  if (!contains(wide_floats, node(at.grad).dtype)) return differentiate_rare_dtype(step, rule, at);
-  apply_rule(step, rule, at, [](Tensor&& gradient) -> Tensor&& { return std::move(gradient); });
+  Tensor grad = step.spend_grad();
+  const Point at{
+      grad, step.input(0), step.input_count() > 1 ? step.input(1) : absent, step.output(),
+      0,    false};
+  if (!contains(wide_floats, node(grad).dtype))
+    return differentiate_rare_dtype(step, rule, slope, at);
+  apply_rule(step, rule, slope, at,
+             [](Tensor&& gradient) -> Tensor&& { return std::move(gradient); });
 }
 
 Tensor run_resolved(const char* function, const Operand& x, const Operand& y,

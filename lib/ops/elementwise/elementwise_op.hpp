@@ -7,17 +7,18 @@
 //     static Tensor gradient(const Point& at) { return at.chain(cos(at.x)); }
 //   };
 //
-// Broadcasting, views, threads, halves, conjugation and forward mode follow from that. An op may
-// add `simd()`, which returns its FloatKernels or NumberKernels; `formula` then serves the other
-// dtypes.
+// Broadcasting, views, threads, halves, conjugation, forward mode, `vmap` and `compile` follow from
+// that. An op may add `simd()`, which returns its FloatKernels or NumberKernels; `formula` then
+// serves the other dtypes. A unary op that saves one tensor may add `simd_gradient()`, kernels that
+// do the work of `gradient` in one pass, with `curvature`: see Slope.
 #pragma once
 
 #include <type_traits>
 #include <utility>
 
-#include "autodiff/op.hpp"
-#include "autodiff/operands.hpp"
 #include "core/map.hpp"
+#include "dispatch/op.hpp"
+#include "dispatch/operands.hpp"
 #include "kernels/elementwise.hpp"
 #include "xtape/elementwise.hpp"
 
@@ -30,27 +31,42 @@ using kernels::NumberKernels;
 /// Where a gradient is wanted. The tensors that the op does not save are undefined. Complex ones
 /// are conjugated already, and halves are float32.
 struct Point {
-  const Tensor& grad;  // of the output
-  const Tensor& x;     // input 0
-  const Tensor& y;     // input 1
+  Tensor& grad;     // of the output
+  const Tensor& x;  // input 0
+  const Tensor& y;  // input 1
   const Tensor& out;
   int input;         // whose gradient this is
-  bool can_fuse;     // the dtype is real, and nothing differentiates this pass
-  bool is_last_use;  // of `grad`, which `chain` or `fused` may therefore write over
+  bool is_last_use;  // of `grad`, which `chain` may therefore use up
 
   /// slope * grad, but 0 where grad is 0.
   Tensor chain(const Tensor& slope) const;
   /// grad / divisor, but 0 where grad is 0.
   Tensor over(const Tensor& divisor) const;
-  /// Maps (saved, grad) in one pass that no tape sees. It needs `can_fuse`.
-  Tensor fused(const FloatKernels& kernels, const Tensor& saved,
-               float nanoseconds_each = 0.1F) const;
 };
 
 using Rule = Tensor(const Point&);
 
-/// Gives each needed input of a unary or binary op what `rule` returns for it.
-void differentiate(Backward& step, Rule* rule);
+/// What makes a unary op's gradient one op on real numbers, a FusedGradient.
+struct Slope {
+  /// They map what the op saved and the incoming gradient, as `formula` does.
+  const FloatKernels& (*kernels)();
+  Rule* formula;
+  /// The derivative of the slope in what the op saved; undefined where it has steps but no bends.
+  Tensor (*curvature)(const Tensor& saved);
+  float nanoseconds_each;
+};
+
+/// Gives each needed input of a unary or binary op what `rule` returns for it, or what `slope` does
+/// if there is one for the dtype.
+void differentiate(Backward& step, Rule* rule, const Slope* slope = nullptr);
+
+/// Runs an elementwise op whose last input is a gradient, in its elements if it is not used again.
+template <class D>
+Tensor run_on_gradient(const D& op, const Tensor& other, Tensor& grad, bool is_last_use) {
+  if (!is_last_use || node(grad).size <= most_small_size) return run(op, other, grad);
+  run_over(grad, op, other, grad);
+  return std::move(grad);
+}
 
 /// x / y, but 0 where x is 0.
 Tensor xdivy(const Tensor& x, const Tensor& y);
@@ -63,6 +79,10 @@ Tensor zeros_as(const Tensor& x);
 
 /// The dtype of an op's result.
 enum class Yields : std::uint8_t { same, truth, real_part };
+
+constexpr DType result_dtype(Yields yields, DType dtype) {
+  return yields == Yields::same ? dtype : yields == Yields::truth ? boolean : real_dtype(dtype);
+}
 
 /// What evaluating an op takes, so that one copy of the code serves them all.
 struct Evaluator {
@@ -77,6 +97,9 @@ struct Evaluator {
   Tensor operator()(const Tensor& x, const Tensor& y, const Tensor& z) const;
 };
 
+inline const FloatKernels& floats_of(const FloatKernels& kernels) { return kernels; }
+inline const FloatKernels& floats_of(const NumberKernels& kernels) { return kernels.floats; }
+
 inline MapKernel kernel_for(const NumberKernels& kernels, DType dtype) {
   if (dtype == int32 || dtype == int64) return dtype == int32 ? kernels.int32 : kernels.int64;
   return kernel_for(kernels.floats, dtype);
@@ -88,6 +111,11 @@ template <class D>
 inline constexpr DTypeSet simd_dtypes<D, std::void_t<decltype(D::simd())>> =
     std::is_same_v<decltype(D::simd()), const NumberKernels&> ? wide_floats | set_of({int32, int64})
                                                               : wide_floats;
+
+template <class D, class = void>
+inline constexpr bool has_simd_gradient = false;
+template <class D>
+inline constexpr bool has_simd_gradient<D, std::void_t<decltype(D::simd_gradient())>> = true;
 
 /// The MapKernel of `D::formula` on elements of type T.
 template <class D, class T, std::size_t... i>
@@ -105,6 +133,7 @@ struct ElementwiseOp : Op {
   using Input = const Tensor&;
 
   static constexpr auto calculus = Calculus::elementwise;
+  static constexpr auto batching = Batching::elementwise;
   static constexpr DTypeSet dtypes = inexact;
   static constexpr std::uint32_t saved = saves::inputs;
   static constexpr Yields yields = Yields::same;
@@ -134,13 +163,47 @@ struct ElementwiseOp : Op {
   }
 
   static Tensor forward(Input<i>... inputs) { return evaluator()(inputs...); }
-  static void backward(Backward& step) { differentiate(step, &D::gradient); }
+
+  /// On a few numbers the checks of the general path would take a third of the time.
+  __attribute__((always_inline)) static Tensor shortcut([[maybe_unused]] Input<i>... inputs) {
+    if constexpr (simd_dtypes<D> != 0) {
+      if (XTAPE_UNLIKELY(!(inputs.defined() && ...))) return {};
+      const DType dtypes[] = {node(inputs).dtype...};
+      const DType dtype = dtypes[0];
+      if (XTAPE_LIKELY(contains(wide_floats, dtype) && ((dtypes[i] == dtype) && ...))) {
+        return map_if_small(kernel_for(floats_of(D::simd()), dtype), result_dtype(D::yields, dtype),
+                            inputs...);
+      }
+    }
+    return {};
+  }
+
+  static const Slope* slope() {
+    if constexpr (has_simd_gradient<D>) {
+      static constexpr Slope made = {&D::simd_gradient, &D::gradient, &D::curvature,
+                                     D::nanoseconds_each};
+      return &made;
+    }
+    return nullptr;
+  }
+  static void backward(Backward& step) { differentiate(step, &D::gradient, slope()); }
 };
 
 template <class D>
 using UnaryOp = ElementwiseOp<D, 0>;
 template <class D>
 using BinaryOp = ElementwiseOp<D, 0, 1>;
+
+/// A binary op that may write its result over an input.
+template <class D>
+struct InPlaceOp : BinaryOp<D> {
+  static bool overwrite(const Tensor& target, const Tensor& x, const Tensor& y) {
+    const DType dtype = node(target).dtype;
+    const Tensor* const inputs[] = {&x, &y};
+    return contains(simd_dtypes<D>, dtype) &&
+           map_over(target, D::evaluator().mapping(dtype), inputs);
+  }
+};
 
 /// `with_tensors`, out of line.
 Tensor run_resolved(const char* function, const Operand& x, const Operand& y,

@@ -89,11 +89,9 @@ struct Sigmoid : UnaryOp<Sigmoid> {
     const T small = std::exp(x.real() < 0 ? x : -x);
     return (x.real() < 0 ? small : T{1}) / (T{1} + small);
   }
-  static Tensor gradient(const Point& at) {
-    if (at.can_fuse)
-      return at.fused(exponential_kernels().sigmoid_gradient, at.x, nanoseconds_each);
-    return at.chain(sigmoid_slope(at.x));
-  }
+  static const FloatKernels& simd_gradient() { return exponential_kernels().sigmoid_gradient; }
+  static Tensor gradient(const Point& at) { return at.chain(sigmoid_slope(at.x)); }
+  static Tensor curvature(const Tensor& x) { return tanh(-0.5 * x) * sigmoid_slope(x); }
 };
 
 // As a product of sigmoids, its own slope would cancel near 0.
@@ -147,10 +145,9 @@ struct Tanh : UnaryOp<Tanh> {
   static T formula(T x) {
     return std::tanh(x);
   }
-  static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(exponential_kernels().tanh_gradient, at.out);
-    return at.chain(1 - square(at.out));
-  }
+  static const FloatKernels& simd_gradient() { return exponential_kernels().tanh_gradient; }
+  static Tensor gradient(const Point& at) { return at.chain(1 - square(at.out)); }
+  static Tensor curvature(const Tensor& out) { return out * -2; }
 };
 
 struct Asinh : UnaryOp<Asinh> {

@@ -181,6 +181,8 @@ bool allclose(const Tensor& x, const Tensor& y, double rtol, double atol) {
   broadcast_shapes(function, x.shape(), y.shape());
   if (!(rtol >= 0 && atol >= 0))
     fail<ValueError>(function, "expected tolerances of at least 0, got ", rtol, " and ", atol);
+  note_host_read(x);
+  note_host_read(y);
   const Unobserved inside;
   Tensor close = x == y;
   if (rtol > 0 || atol > 0) {

@@ -21,10 +21,9 @@ struct Square : UnaryOp<Square> {
   static T formula(T x) {
     return static_cast<T>(x * x);
   }
-  static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(arithmetic_kernels().square_gradient, at.x);
-    return at.chain(at.x + at.x);
-  }
+  static const FloatKernels& simd_gradient() { return arithmetic_kernels().square_gradient; }
+  static Tensor gradient(const Point& at) { return at.chain(at.x + at.x); }
+  static Tensor curvature(const Tensor& x) { return scalar_tensor(function, 2, x.dtype()); }
 };
 
 struct Sqrt : UnaryOp<Sqrt> {
@@ -37,10 +36,9 @@ struct Sqrt : UnaryOp<Sqrt> {
   static T formula(T x) {
     return std::sqrt(x);
   }
-  static Tensor gradient(const Point& at) {
-    if (at.can_fuse) return at.fused(division_kernels().sqrt_gradient, at.out);
-    return at.over(at.out + at.out);
-  }
+  static const FloatKernels& simd_gradient() { return division_kernels().sqrt_gradient; }
+  static Tensor gradient(const Point& at) { return at.over(at.out + at.out); }
+  static Tensor curvature(const Tensor& out) { return -0.5 / square(out); }
 };
 
 struct Rsqrt : UnaryOp<Rsqrt> {

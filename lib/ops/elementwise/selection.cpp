@@ -13,6 +13,7 @@ using kernels::logic_kernels;
 struct Where : Op {
   static constexpr auto name = "SelectV2", function = "where";
   static constexpr auto calculus = Calculus::elementwise;
+  static constexpr auto batching = Batching::elementwise;
 
   static Tensor forward(const Tensor& condition, const Tensor& x, const Tensor& y) {
     check_dtype(function, condition.dtype(), booleans, "the condition's dtype");

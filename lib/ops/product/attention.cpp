@@ -1,9 +1,11 @@
 #include "xtape/nn/attention.hpp"
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/casts.hpp"
 #include "ops/product/attend.hpp"
 #include "ops/product/attention_formulas.hpp"
+#include "ops/terms.hpp"
+#include "xtape/array.hpp"
 
 namespace xtape {
 namespace detail {
@@ -50,6 +52,15 @@ AttentionInputs saved_inputs(const Recorded& op, int mask, bool causal) {
                         op.input_count() > mask ? op.input(mask) : Tensor(), causal);
 }
 
+// The leading dimensions of the inputs broadcast, so a shared one is never repeated.
+Tensors aligned_inputs(const Batch& rows) {
+  Tensors inputs;
+  for (std::size_t i = 0; i < rows.input_count(); ++i) {
+    inputs.push_back(rows.aligned(i, rows.result_shape().size()));
+  }
+  return inputs;
+}
+
 // Gives the wanted gradients of q, k and v, in that order. It takes those three, the gradient of
 // the output, Attention's two outputs and perhaps a mask, whose leading dimensions all broadcast.
 // Attention's outputs only spare it work: its derivatives in q, k and v account for them.
@@ -62,10 +73,18 @@ struct AttentionGrad : Unlisted {
 
   bool wants(int input) const { return ((wanted >> input) & 1) != 0; }
 
+  void fields(Fields& field) {
+    field("causal", causal);
+    field.identity(wanted);
+  }
+  Tensors batch(Batch& rows) const { return run(*this, aligned_inputs(rows)); }
+
   Tensors forward(const Tensors& in) const {
     AttentionInputs inputs =
         checked_inputs(in[0], in[1], in[2], in.size() > 6 ? in[6] : Tensor(), causal);
-    inputs.batch = broadcast_shapes(function, inputs.batch, leading_dimensions(in[3]));
+    for (const int other : {3, 4, 5}) {
+      inputs.batch = broadcast_shapes(function, inputs.batch, leading_dimensions(in[other]));
+    }
     Tensors outputs;
     for (Tensor& gradient :
          attention_gradients(inputs, {in[4], in[5]}, in[3], {wants(0), wants(1), wants(2)})) {
@@ -88,6 +107,28 @@ struct AttentionGrad : Unlisted {
       if (grads[i].defined()) step.give(i, std::move(grads[i]));
     }
   }
+
+  Tensors tangent(const Recorded& op, const Tensor* tangents) const {
+    Tensors results(op.output_count());
+    if (tangents[3].defined()) {
+      Tensors inputs;
+      for (int i = 0; i < op.input_count(); ++i) inputs.push_back(op.input(i));
+      inputs[3] = tangents[3];
+      results = run(*this, inputs);
+    }
+    if (!tangents[0].defined() && !tangents[1].defined() && !tangents[2].defined()) return results;
+    const AttentionParts changes =
+        AttentionChange(saved_inputs(op, 6, causal), {tangents[0], tangents[1], tangents[2]})
+            .of_gradients(op.input(3), {wants(0), wants(1), wants(2)});
+    for (int i = 0, output = 0; i < 3; ++i) {
+      if (!wants(i)) continue;
+      if (changes[i].defined()) {
+        add_term_to(results[output], broadcast_to(changes[i], op.output_shape(output)));
+      }
+      ++output;
+    }
+    return results;
+  }
 };
 
 // The inputs are q, k, v and perhaps a mask. The outputs are the members of Attended, of which the
@@ -98,7 +139,11 @@ struct Attention : Op {
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = floats;
   static constexpr auto saved = saves::inputs | saves::outputs;
+  static constexpr std::uint8_t own_outputs = 1;
   bool causal;
+
+  void fields(Fields& field) { field("causal", causal); }
+  Tensors batch(Batch& rows) const { return run(*this, aligned_inputs(rows)); }
 
   Tensors forward(const Tensors& in) const {
     AttentionInputs inputs =
@@ -130,7 +175,6 @@ struct Attention : Op {
                     op.output_dtype());
   }
 
-  Attrs attributes() const { return {{"causal", causal}}; }
   static Tensors call(const Call& call) {
     call.expect_inputs(3, 4);
     return {run(Attention{{}, call.flag("causal")}, call.inputs())[0]};

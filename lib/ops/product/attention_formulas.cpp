@@ -26,6 +26,15 @@ struct AbsorbingMatMul : Unlisted {
   static constexpr auto saved = saves::crosswise;
   bool transpose_a, transpose_b;
 
+  void fields(Fields& field) {
+    field("transpose_a", transpose_a);
+    field("transpose_b", transpose_b);
+  }
+  Tensor batch(Batch& rows) const {
+    const std::size_t rank = rows.result_shape().size();
+    return run(*this, rows.aligned(0, rank), rows.aligned(1, rank));
+  }
+
   Tensor forward(const Tensor& a, const Tensor& b) const {
     const auto product = [&](const Tensor& left, const Tensor& right) {
       return matmul(left, right, {transpose_a, transpose_b});

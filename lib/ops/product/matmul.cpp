@@ -1,6 +1,9 @@
 #include "xtape/matmul.hpp"
 
-#include "autodiff/op.hpp"
+#include <algorithm>
+#include <utility>
+
+#include "dispatch/op.hpp"
 #include "ops/casts.hpp"
 #include "ops/product/product.hpp"
 #include "xtape/array.hpp"
@@ -19,17 +22,18 @@ struct Factor {
   Factor operator~() const { return {value, !transposed}; }
 };
 
+Tensor swap_last_axes(const Tensor& x) {
+  Axes order;
+  for (int axis = 0; axis < x.rank() - 2; ++axis) order.push_back(axis);
+  order.push_back(-1);
+  order.push_back(-2);
+  return transpose(x, order);
+}
+
 // The matrices of a stack, one below another.
 Tensor stacked_rows(Factor x) {
   const auto rank = static_cast<std::size_t>(x.value.rank());
-  Tensor rows = x.value;
-  if (x.transposed) {
-    Axes order;
-    for (int axis = 0; axis < x.value.rank() - 2; ++axis) order.push_back(axis);
-    order.push_back(-1);
-    order.push_back(-2);
-    rows = transpose(rows, order);
-  }
+  const Tensor rows = x.transposed ? swap_last_axes(x.value) : x.value;
   return reshape(rows, {product(rows.shape(), 0, rank - 1), rows.shape().back()});
 }
 
@@ -67,6 +71,47 @@ void give_factors(const Backward& step, MatMulOptions options) {
   }
 }
 
+using Multiply = Tensor (*)(const Tensor& a, const Tensor& b, MatMulOptions options);
+
+// Whether a stack of short matrices should be copied into one tall one, so that the large matrix
+// that they all meet is read once.
+bool repays_stacking(Factor stack, const Tensor& matrix) {
+  constexpr std::int64_t side = 32;
+  return stack.value.rank() > 2 && matrix.rank() == 2 && matrix.size() > side * side &&
+         stack.value.dim(stack.transposed ? -1 : -2) < side;
+}
+
+// The product of inputs 0 and 1, for each row. At least one of them is mapped.
+Tensor product_of_rows(const Batch& rows, MatMulOptions options, Multiply multiply) {
+  const int a_rank = rows.row_rank(0), b_rank = rows.row_rank(1);
+  const Factor a = {rows[0], options.transpose_a && a_rank > 1};
+  const Factor b = {rows[1], options.transpose_b && b_rank > 1};
+  Shape shape = rows.with_rows(rows.result_shape());
+
+  // Against one shared matrix or vector, mapped vectors are the rows of a matrix.
+  if (!rows.is_mapped(1) && b_rank <= 2) {
+    if (!repays_stacking(a, b.value)) {
+      return multiply(a.value, b.value, {a.transposed, b.transposed});
+    }
+    return reshape(multiply(stacked_rows(a), b.value, {false, b.transposed}), shape);
+  }
+  if (!rows.is_mapped(0) && a_rank <= 2) {
+    if (b_rank == 1) return multiply(b.value, a.value, {false, a_rank > 1 && !a.transposed});
+    if (!repays_stacking(~b, a.value)) {
+      return multiply(a.value, b.value, {a.transposed, b.transposed});
+    }
+    std::swap(shape[shape.size() - 2], shape[shape.size() - 1]);
+    const Tensor flipped = multiply(stacked_rows(~b), a.value, {false, !a.transposed});
+    return swap_last_axes(reshape(flipped, shape));
+  }
+
+  // Any vector here is mapped. It is made one row, which on the right is transposed.
+  const auto rank = static_cast<std::size_t>(std::max({a_rank, b_rank, 2}));
+  const Tensor result = multiply(rows.aligned(0, rank), rows.aligned(1, rank),
+                                 {a.transposed, b.transposed || b_rank == 1});
+  return a_rank > 1 && b_rank > 1 ? result : reshape(result, shape);
+}
+
 struct MatMul : Op {
   static constexpr auto name = "MatMul";
   static constexpr auto function = "matmul";
@@ -75,19 +120,16 @@ struct MatMul : Op {
   static constexpr auto saved = saves::crosswise;
   MatMulOptions options;
 
+  void fields(Fields& field) {
+    field("transpose_a", options.transpose_a, Fields::optional);
+    field("transpose_b", options.transpose_b, Fields::optional);
+  }
   Tensor forward(const Tensor& a, const Tensor& b) const {
     check_same_dtype(function, a, b);
     return matrix_product(function, a, b, options);
   }
   void backward(Backward& step) const { give_factors(step, options); }
-  Attrs attributes() const {
-    return {{"transpose_a", options.transpose_a}, {"transpose_b", options.transpose_b}};
-  }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(2, 2);
-    return {
-        matmul(call.input(0), call.input(1), {call.flag("transpose_a"), call.flag("transpose_b")})};
-  }
+  Tensor batch(Batch& rows) const { return product_of_rows(rows, options, matmul); }
 };
 
 // TensorFlow's batched product, whose flags conjugate as well as transpose.
@@ -97,17 +139,15 @@ struct BatchMatMul : Op {
   static constexpr auto function = "matmul";
   static constexpr auto calculus = Calculus::composite;
   static constexpr auto dtypes = numbers;
-  bool adjoint_x, adjoint_y;
+  bool adjoint_x = false, adjoint_y = false;
 
+  void fields(Fields& field) {
+    field("adj_x", adjoint_x, Fields::optional);
+    field("adj_y", adjoint_y, Fields::optional);
+  }
   Tensor forward(const Tensor& x, const Tensor& y) const {
     return matmul(adjoint_x ? conjugated(x) : x, adjoint_y ? conjugated(y) : y,
                   {adjoint_x, adjoint_y});
-  }
-  Attrs attributes() const { return {{"adj_x", adjoint_x}, {"adj_y", adjoint_y}}; }
-  static Tensors call(const Call& call) {
-    call.expect_inputs(2, 2);
-    const BatchMatMul op{{}, call.flag("adj_x"), call.flag("adj_y")};
-    return {run(op, call.input(0), call.input(1))};
   }
 };
 
@@ -140,6 +180,20 @@ struct Dense : Op {
     if (tangents[1].defined()) terms.push_back(matmul(op.input(0), tangents[1]));
     if (tangents[2].defined()) terms.push_back(broadcast_to(tangents[2], op.output_shape()));
     return add_n(terms);
+  }
+
+  static Tensor wide_product(const Tensor& x, const Tensor& kernel, MatMulOptions options = {}) {
+    return matmul(widened(x), widened(kernel), options);
+  }
+  static Tensor expand(const Tensors& in) {
+    return in_dtype(wide_product(in[0], in[1]) + widened(in[2]), in[0].dtype());
+  }
+  static Tensor batch(Batch& rows) {
+    if (!rows.is_mapped(1) && !rows.is_mapped(2)) return nn::dense(rows[0], rows[1], rows[2]);
+    Tensor sums = rows.is_mapped(0) || rows.is_mapped(1) ? product_of_rows(rows, {}, wide_product)
+                                                         : wide_product(rows[0], rows[1]);
+    const Tensor bias = widened(rows.aligned(2, rows.result_shape().size()));
+    return in_dtype(std::move(sums) + bias, rows[0].dtype());
   }
 };
 

@@ -156,6 +156,22 @@ struct Dispersing : Reducing<reduce> {
 
 struct Norm : Dispersing<Measure::norm, norm> {
   static constexpr auto name = "EuclideanNorm";
+
+  // A power of two keeps the squares in range.
+  Tensor expand(const Tensors& inputs) const {
+    const Tensor x = widened(inputs[0]);
+    const Axes axes = axes_of(reduction.axes);
+    const bool keepdims = reduction.keepdims, is_single = x.dtype() == float32;
+    if (is_complex(x.dtype())) {
+      return abs(complex(norm(real(x), axes, keepdims), norm(imag(x), axes, keepdims)));
+    }
+    const double large = is_single ? 0x1p40 : 0x1p450, step = is_single ? 0x1p86 : 0x1p600;
+    const Tensor largest = reduce_max(abs(stop_gradient(x)), axes, keepdims);
+    const Tensor one = scalar_tensor(function, 1.0, x.dtype());
+    const Tensor scale = where(largest > large, 1 / step, where(largest < 1 / large, step, one));
+    const Tensor squares = square(x * with_kept_axes(scale, reduction, x.shape()));
+    return in_dtype(sqrt(reduce_sum(squares, axes, keepdims)) / scale, inputs[0].dtype());
+  }
 };
 
 struct Variance : Dispersing<Measure::variance, reduce_variance> {
@@ -184,12 +200,26 @@ struct LogSumExp : Reducing<reduce_logsumexp> {
     return in_dtype(shifted_log_sum_exp(function, x, reduction, shifts) + shifts, node(x).dtype);
   }
 
+  // The greatest terms are summed apart, as beside their 1 the others might round away.
+  Tensor expand(const Tensors& inputs) const {
+    const Tensor x = widened(inputs[0]), shifts = shifts_of(x);
+    const Tensor terms = exp(x - shifts), is_greatest = x == shifts;
+    const auto sum = [&](const Tensor& y) { return reduce_sum(y, axes_of(reduction.axes), true); };
+    const Tensor excess = sum(where(is_greatest, terms, 0)) - 1 + sum(where(is_greatest, 0, terms));
+    return in_dtype(reshape(log1p(excess) + shifts, reduction.shape_from(x.shape())),
+                    inputs[0].dtype());
+  }
+
+  Tensor shifts_of(const Tensor& x) const {
+    const Tensor greatest = reduce_max(stop_gradient(x), axes_of(reduction.axes), true);
+    return where(is_inf(greatest), 0, greatest);
+  }
+
   // The slope is the softmax. As exp(x - result) it would suffer the rounding of a large result.
   void backward(Backward& step) const {
     const Tensor x = widened(step.input(0));
     const Axes axes = axes_of(reduction.axes);
-    const Tensor greatest = reduce_max(stop_gradient(x), axes, true);
-    const Tensor terms = exp(x - where(is_inf(greatest), 0, greatest));
+    const Tensor terms = exp(x - shifts_of(x));
     const Tensor grad = with_kept_axes(widened(step.grad()), reduction, x.shape());
     const Tensor factor = div_no_nan(grad, reduce_sum(terms, axes, true));
     step.give(0, in_dtype(mul_no_nan(terms, factor), step.input_dtype(0)));

@@ -18,7 +18,14 @@ struct CountTrue : Unlisted {
   Reduction reduction;
   DType dtype;
 
+  void fields(Fields& field) { list_fields(field, reduction), field("dtype", dtype); }
   Tensor forward(const Tensor& x) const { return fold(function, x, reduction, {Fold::sum, dtype}); }
+  Tensor expand(const Tensors& inputs) const {
+    return reduce_sum(cast(inputs[0], dtype), axes_of(reduction.axes), reduction.keepdims);
+  }
+  Tensor batch(Batch& rows) const {
+    return run(CountTrue{{}, of_each_row(reduction), dtype}, rows[0]);
+  }
 };
 
 template <Fold kind, Reducer reduce>
@@ -165,8 +172,9 @@ struct ArgExtremum : Op {
   static constexpr auto calculus = Calculus::cut;
   int axis;
 
+  void fields(Fields& field) { field("dimension", axis); }
   Tensor forward(const Tensor& x) const { return position_of_extrema(function, x, axis, kind); }
-  Attrs attributes() const { return {{"dimension", std::int64_t{axis}}}; }
+  Tensor batch(Batch& rows) const { return run(ArgExtremum{{}, Batch::shifted(axis)}, rows[0]); }
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);
     const Tensor& x = call.input(0);

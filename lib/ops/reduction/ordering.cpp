@@ -2,6 +2,7 @@
 // their gradient.
 #include "ops/reduction/ranking.hpp"
 #include "ops/reduction/reducing.hpp"
+#include "ops/side_by_side.hpp"
 #include "xtape/array.hpp"
 #include "xtape/reduction.hpp"
 
@@ -19,8 +20,16 @@ struct Ranking : Unlisted {
   std::int64_t count;
   bool greatest_first;
 
+  void fields(Fields& field) {
+    field("axis", axis);
+    field("count", count);
+    field("greatest_first", greatest_first);
+  }
   Tensor forward(const Tensor& x) const {
     return ranked_positions(caller, x, axis, count, greatest_first);
+  }
+  Tensor batch(Batch& rows) const {
+    return run(Ranking{{}, caller, Batch::shifted(axis), count, greatest_first}, rows[0]);
   }
 };
 
@@ -29,12 +38,12 @@ struct Sorting : Op {
   static constexpr auto dtypes = ordered;
   int axis;
 
+  void fields(Fields& field) { field("axis", axis); }
+
   Tensor positions(const char* function, const Tensor& x) const {
     const int along = normalize_axis(function, axis, x.rank());
     return run(Ranking{{}, function, along, x.shape()[along], false}, x);
   }
-
-  Attrs attributes() const { return {{"axis", std::int64_t{axis}}}; }
 
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);
@@ -49,6 +58,7 @@ struct ArgSort : Sorting<argsort> {
   static constexpr auto calculus = Calculus::cut;
 
   Tensor forward(const Tensor& x) const { return positions(function, x); }
+  Tensor batch(Batch& rows) const { return argsort(rows[0], Batch::shifted(axis)); }
 };
 
 struct Sort : Sorting<sort> {
@@ -67,6 +77,8 @@ struct Greatest : Op {
   static constexpr auto calculus = Calculus::composite;
   std::int64_t k;
 
+  void fields(Fields& field) { field("k", k); }
+
   Tensors forward(const Tensor& x) const {
     if (x.rank() == 0) fail<ShapeError>(function, "expected rank 1 or more, got a scalar");
     if (k < 0 || k > x.shape().back()) {
@@ -76,8 +88,6 @@ struct Greatest : Op {
     const Tensor positions = run(Ranking{{}, function, x.rank() - 1, k, true}, x);
     return {take_along_axis(x, positions, -1), positions};
   }
-
-  Attrs attributes() const { return {{"k", k}}; }
 
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);
@@ -104,6 +114,17 @@ struct Bound : Op {
                        "dimensions but the last, got ", sorted.shape(), " and ", values.shape());
     }
     return insertion_points(sorted, values, right);
+  }
+
+  static Tensor batch(Batch& rows) {
+    const auto search = [&](const Tensor& values) { return searchsorted(rows[0], values, right); };
+    if (!rows.is_mapped(0)) {
+      return rows.row_rank(0) == 1 ? search(rows[1]) : side_by_side(rows, 1, search);
+    }
+    const Tensor values = rows.mapped(1);
+    if (rows.row_rank(0) > 1) return search(values);
+    const Shape lists = {rows.count(), values.size() / rows.count()};
+    return reshape(search(reshape(values, lists)), values.shape());
   }
 
   static Tensors call(const Call& call) {

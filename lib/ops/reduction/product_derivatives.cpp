@@ -243,6 +243,17 @@ struct Differentiating : Unlisted {
   static constexpr auto saved = saves::inputs;
   Products products;
 
+  void fields(Fields& field) {
+    field("axis", products.axis);
+    field("exclusive", products.options.exclusive);
+    field("reverse", products.options.reverse);
+    field("whole", products.whole);
+  }
+
+  Products products_of_rows() const {
+    return {Batch::shifted(products.axis), products.options, products.whole};
+  }
+
   // The conjugates of the inputs from `first` on, but for direction `skipped`. Input `first` is x.
   static Tensors factors_of(const Backward& step, int first, int skipped) {
     Tensors factors;
@@ -269,6 +280,9 @@ struct ProductsDerivative : Differentiating {
     }
     return converted(out, inputs[0].dtype());
   }
+  Tensor batch(Batch& rows) const {
+    return run(ProductsDerivative{{{}, products_of_rows()}}, rows.all_mapped());
+  }
   void backward(Backward& step) const;
 };
 
@@ -291,6 +305,10 @@ struct ProductsGradient : Differentiating {
       derivatives.gradient_of(index, grad, out);
     });
     return converted(out, dtype);
+  }
+
+  Tensor batch(Batch& rows) const {
+    return run(ProductsGradient{{{}, products_of_rows()}}, rows.all_mapped());
   }
 
   void backward(Backward& step) const {

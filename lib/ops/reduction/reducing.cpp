@@ -12,10 +12,9 @@ Axes axes_of(AxisSet axes) {
   return list;
 }
 
-Attrs attributes_of(Reduction reduction) {
-  const Axes axes = axes_of(reduction.axes);
-  return {{"reduction_indices", std::vector<std::int64_t>(axes.begin(), axes.end())},
-          {"keep_dims", reduction.keepdims}};
+void list_fields(Fields& field, Reduction& reduction) {
+  field.axes("reduction_indices", reduction.axes);
+  field("keep_dims", reduction.keepdims);
 }
 
 Tensors call_reduction(const Call& call, Reducer reduce) {
@@ -27,7 +26,7 @@ Tensor as_index_type(const Tensor& positions, const Call& call, const char* attr
                      DType fallback) {
   const DType dtype = call.dtype(attribute, fallback);
   check_dtype(call.op(), dtype, set_of({int32, int64}), attribute);
-  return converted(positions, dtype);
+  return in_dtype(positions, dtype);
 }
 
 Tensor with_kept_axes(const Tensor& reduced, Reduction reduction, const Shape& input) {

@@ -1,7 +1,7 @@
 // What the reducing ops share.
 #pragma once
 
-#include "autodiff/op.hpp"
+#include "dispatch/op.hpp"
 #include "ops/casts.hpp"
 #include "ops/reduction/fold.hpp"
 
@@ -13,8 +13,13 @@ using Reducer = Tensor (*)(const Tensor& x, const Axes& axes, bool keepdims);
 /// The set as a list.
 Axes axes_of(AxisSet axes);
 
-/// TensorFlow's attributes of a reduction, and the axes as "reduction_indices".
-Attrs attributes_of(Reduction reduction);
+/// Lists a reduction under TensorFlow's names.
+void list_fields(Fields& field, Reduction& reduction);
+
+/// The same reduction of each row of a mapped tensor.
+inline Reduction of_each_row(Reduction reduction) {
+  return {reduction.axes << 1, reduction.keepdims};
+}
 
 /// Runs a public reduction with the arguments of `call`.
 Tensors call_reduction(const Call& call, Reducer reduce);
@@ -24,7 +29,10 @@ template <Reducer reduce>
 struct Reducing : Op {
   Reduction reduction;
 
-  Attrs attributes() const { return attributes_of(reduction); }
+  void fields(Fields& field) { list_fields(field, reduction); }
+  Tensor batch(Batch& rows) const {
+    return reduce(rows[0], axes_of(reduction.axes << 1), reduction.keepdims);
+  }
   static Tensors call(const Call& call) { return call_reduction(call, reduce); }
 };
 

@@ -119,10 +119,13 @@ struct Scanning : Op {
   int axis;
   ScanOptions options;
 
-  Attrs attributes() const {
-    return {
-        {"axis", int64_t{axis}}, {"exclusive", options.exclusive}, {"reverse", options.reverse}};
+  void fields(Fields& field) {
+    field("axis", axis);
+    field("exclusive", options.exclusive);
+    field("reverse", options.reverse);
   }
+
+  Tensor batch(Batch& rows) const { return cumulate(rows[0], Batch::shifted(axis), options); }
 
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 2);

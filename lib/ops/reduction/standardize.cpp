@@ -17,6 +17,9 @@ struct Standardize : Unlisted {
   AxisSet axes;
   double epsilon;
 
+  void fields(Fields& field) { field.axes("axes", axes), field("epsilon", epsilon); }
+  Tensors batch(Batch& rows) const { return run(Standardize{{}, axes << 1, epsilon}, rows[0]); }
+
   Tensor mean_by(Fold kind, const Tensor& x, const void* centers = nullptr) const {
     const Reduction along = {axes, true};
     return fold(function, x, along, {kind, x.dtype(), centers}) / along.count_in(x.shape());

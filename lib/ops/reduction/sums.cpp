@@ -47,6 +47,15 @@ struct Spread : Unlisted {
   Shape shape;
   bool averages;
 
+  void fields(Fields& field) {
+    list_fields(field, reduction);
+    field("shape", shape);
+    field("averages", averages);
+  }
+  Tensor batch(Batch& rows) const {
+    return run(Spread{{}, of_each_row(reduction), rows.with_rows(shape), averages}, rows[0]);
+  }
+
   Tensor forward(const Tensor& x) const {
     if (!averages) return repeated(x);
     const DType dtype = node(x).dtype;
