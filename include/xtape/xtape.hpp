@@ -3,6 +3,7 @@
 #pragma once
 
 #include "xtape/array.hpp"
+#include "xtape/compile.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/derivatives.hpp"
 #include "xtape/elementwise.hpp"
