@@ -89,6 +89,7 @@ class Assembler {
   virtual void load_pointer(Base pointer, std::uint32_t entry, std::int64_t row_stride,
                             std::int64_t column_stride) = 0;
   virtual void advance_pointer(Base pointer, std::int64_t bytes) = 0;
+  /// Into the second cache, which holds code too.
   virtual void prefetch(const Memory& place) = 0;
 
   /// These two move a bool's whole mask, and the next two its byte.

@@ -117,7 +117,7 @@ class FunctionEncoder : public Assembler, protected Xbyak::CodeGenerator {
     lea(pointer(base), address({bytes, base}));
   }
 
-  void prefetch(const Memory& place) override { prefetcht0(address(place)); }
+  void prefetch(const Memory& place) override { prefetcht1(address(place)); }
 
  protected:
   bool is_wide(DType type) const { return layout_.bytes_of(type) == 8; }

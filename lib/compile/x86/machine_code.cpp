@@ -12,6 +12,8 @@ namespace {
 
 /// Shorter rows are likely to be in the second cache, which keeps up unasked.
 constexpr std::int64_t least_prefetched_columns = 1 << 15;
+/// The same goes for the code of fewer instructions.
+constexpr std::size_t least_prefetched_body = 80000;
 
 /// Writes one routine as a function.
 class FunctionWriter {
@@ -53,7 +55,7 @@ class FunctionWriter {
     registers_.begin_loop();
     for (const Value total : totals) start_total(total);
     assembler_.begin_columns(plan_.tile_columns >= 16 * routine_.layout.step(), fresh_);
-    write_prefetches();
+    prefetch_next_tile();
     write_range(routine_.loop_start, size());
     registers_.end_turn();
     assembler_.end_columns(remainder_, fresh_);
@@ -62,7 +64,7 @@ class FunctionWriter {
   }
 
   // Memory would idle during the calls between segments, so each asks for its next tile.
-  void write_prefetches() {
+  void prefetch_next_tile() {
     if (plan_.steps.size() == 1 || plan_.extents[column_loop] < least_prefetched_columns) return;
     for (Value position = routine_.loop_start; position < size(); ++position) {
       const Instruction& access = routine_.code[position];
@@ -74,10 +76,18 @@ class FunctionWriter {
     }
   }
 
+  // Asks for a line a page ahead, once in each line of code.
+  void prefetch_code() {
+    const auto here = static_cast<std::int64_t>(assembler_.size());
+    if (std::exchange(code_line_, here / 64) != here / 64)
+      assembler_.prefetch({here + 4096, code_base});
+  }
+
   void write_range(Value begin, Value end) {
     for (Value position = begin; position < end; ++position) {
       const Instruction& instruction = routine_.code[position];
       if (is_resident(instruction)) continue;
+      if (plan_.body.size() >= least_prefetched_body) prefetch_code();
       registers_.begin(position);
       if (is_effect(instruction.opcode)) {
         write_effect(position);
@@ -223,6 +233,7 @@ class FunctionWriter {
   const Routine& routine_;
   Registers registers_;
   int remainder_;
+  std::int64_t code_line_ = 0;
   std::vector<Memory> fresh_;  // the lanes that an accumulation has not had yet
 };
 
