@@ -44,7 +44,7 @@ file(GLOB baseline_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 set(avx2_sources ${baseline_sources})
 # Memory bounds the other kernels, and wider registers do not speed them up.
 set(avx512_sources activations attention division exponential gemm layer_norm pooling softmax
-                   special trigonometric)
+                   probability special trigonometric)
 list(TRANSFORM avx512_sources REPLACE ".+" "kernels/simd/\\0.cpp")
 
 foreach(isa IN LISTS instruction_sets)

@@ -8,6 +8,7 @@ namespace xtape::detail {
 std::vector<const OpDef*> algebra::builtin_ops() {
   OpList ops;
   list_elementwise_ops(ops);
+  list_probability_ops(ops);
   list_reduction_ops(ops);
   list_array_ops(ops);
   list_product_ops(ops);

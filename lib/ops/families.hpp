@@ -6,6 +6,7 @@ namespace xtape::detail {
 class OpList;
 
 void list_elementwise_ops(OpList& ops);
+void list_probability_ops(OpList& ops);
 void list_reduction_ops(OpList& ops);
 void list_array_ops(OpList& ops);
 void list_product_ops(OpList& ops);

@@ -43,7 +43,11 @@ std::vector<Family> elementwise_families(int64_t n) {
       {"tan asin acos atanh erfinv", {unit}},
       {"reciprocal sqrt rsqrt log log1p lgamma digamma polygamma", {positive}},
       {"acosh", {{{n, n}, 1.1, 8}}},
-      {"ndtri", {fraction}},
+      {"ndtri logit", {fraction}},
+      {"ndtr log_ndtr log_sigmoid bessel_i0e bessel_i1e", {x}},
+      {"erfcx log1mexp", {positive}},
+      {"logaddexp lbeta", {positive, positive}},
+      {"igamma igammac", {positive, positive}, no_gradient},  // libtorch has none for the shape
       {"add subtract multiply divide div div_no_nan mul_no_nan floormod squared_difference xlogy "
        "atan2 maximum minimum",
        {x, positive}},
@@ -163,7 +167,8 @@ std::vector<std::string> ops_missing_from_sweep() {
     // Those that exist for TensorFlow's graphs alone have no function, and only call other ops.
     const bool only_for_graphs = op.gradient == xtape::GradientKind::composite &&
                                  std::isupper(static_cast<unsigned char>(op.function[0])) != 0;
-    if (takes_floats && !only_for_graphs && swept.count(timed_through(op)) == 0) {
+    const bool has_peer = op.name != "Betainc";
+    if (takes_floats && has_peer && !only_for_graphs && swept.count(timed_through(op)) == 0) {
       missing.push_back(name + " (" + op.function + ")");
     }
   }

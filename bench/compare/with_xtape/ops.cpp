@@ -16,6 +16,7 @@
 #include "xtape/nn/softmax.hpp"
 #include "xtape/random.hpp"
 #include "xtape/reduction.hpp"
+#include "xtape/special.hpp"
 
 #include "with_xtape/steps.hpp"
 
@@ -73,6 +74,18 @@ const NamedOp ops[] = {
     {"logical_not", [](In x) { return logical_not(x[0]); }},
     {"negative", [](In x) { return negative(x[0]); }},
     {"ndtri", [](In x) { return ndtri(x[0]); }},
+    {"ndtr", [](In x) { return ndtr(x[0]); }},
+    {"log_ndtr", [](In x) { return log_ndtr(x[0]); }},
+    {"erfcx", [](In x) { return erfcx(x[0]); }},
+    {"logit", [](In x) { return logit(x[0]); }},
+    {"log_sigmoid", [](In x) { return log_sigmoid(x[0]); }},
+    {"bessel_i0e", [](In x) { return bessel_i0e(x[0]); }},
+    {"bessel_i1e", [](In x) { return bessel_i1e(x[0]); }},
+    {"log1mexp", [](In x) { return log1mexp(x[0]); }},
+    {"logaddexp", [](In x) { return logaddexp(x[0], x[1]); }},
+    {"igamma", [](In x) { return igamma(x[0], x[1]); }},
+    {"igammac", [](In x) { return igammac(x[0], x[1]); }},
+    {"lbeta", [](In x) { return lbeta(x[0], x[1]); }},
     {"is_nan", [](In x) { return is_nan(x[0]); }},
     {"is_inf", [](In x) { return is_inf(x[0]); }},
     {"is_finite", [](In x) { return is_finite(x[0]); }},
