@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "core/check.hpp"
+#include "core/observed.hpp"
 #include "core/storage.hpp"
 
 namespace xtape {
@@ -141,6 +142,7 @@ std::string heading(const Tensor& x) {
 }
 
 std::string element_text(const Tensor& x, std::int64_t offset, int precision) {
+  note_host_read(x);
   return visit<any_dtype>(x.dtype(), [&](auto zero) {
     return number_text(data_of<decltype(zero)>(x)[offset], precision);
   });

@@ -75,6 +75,7 @@ Tensors run_users_code(const UsersCode& code, const Tensors& inputs) {
   for (const Tracer* tracer : tracers()) marks.push_back(tracer->mark());
   Tensors outputs = code.body(inputs);
   if (marks.empty()) return outputs;
+  const OtherOverrides none;
   // The body may return an input, or a tensor that it keeps, which must not become its result.
   for (Tensor& output : outputs) {
     if (output.defined()) output = algebra::same(output);

@@ -34,10 +34,15 @@ Slot Recording::slot_of(const Tensor& x) {
     known_.set(node(x).id, {slot, Known::constant}, arena_);
     return slot;
   }
-  if (known.slot < is_buried_.size() && is_buried_[known.slot]) {
-    give_up("it uses a tensor that a user's op made and did not return");
+  Slot slot = known.slot;
+  for (auto moved = buried_.find(slot); moved != buried_.end(); moved = buried_.find(slot)) {
+    if (moved->second == no_slot) {
+      give_up("it uses a tensor that a user's op made and did not return");
+      break;
+    }
+    slot = moved->second;
   }
-  return known.slot;
+  return slot;
 }
 
 void Recording::add_step(const OpDef& def, const void* state, Span<const Slot> inputs,
@@ -137,9 +142,18 @@ void Recording::record_users_code(std::size_t mark, const UsersCode& code, const
     if (output.defined()) results.push_back(output);
   }
   if (!is_closed(mark, operands)) return;
-  is_buried_.resize(program_->slots.size());
   for (auto step = first; step != steps.end(); ++step) {
-    std::fill_n(is_buried_.begin() + step->first_output, step->output_count, true);
+    for (Slot i = 0; i < step->output_count; ++i) buried_[step->first_output + i] = no_slot;
+  }
+  // Each result is a last step's alias of what the code returned, which a tape may have saved.
+  auto next = static_cast<Slot>(program_->slots.size());
+  auto alias = steps.end() - std::count_if(results.begin(), results.end(),
+                                           [&](const Tensor& x) { return tracks(x); });
+  for (const Tensor& result : results) {
+    const auto returned =
+        tracks(result) ? buried_.find(program_->inputs_of(*alias++)[0]) : buried_.end();
+    if (returned != buried_.end() && returned->second == no_slot) returned->second = next;
+    ++next;
   }
   steps.erase(first, steps.end());
   add_step(UsersCall::def(), &call, operands, results, is_hidden());

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/id_table.hpp"
@@ -86,8 +87,9 @@ class Recording : public Tracer {
   std::shared_ptr<Program> program_ = std::make_shared<Program>();
   Arena arena_;
   IdTable<Known> known_;
-  std::vector<bool> varies_;     // by slot: it may have another value in another run
-  std::vector<bool> is_buried_;  // by slot: its step went into a UsersCall
+  std::vector<bool> varies_;  // by slot: it may have another value in another run
+  // The slots whose steps went into a UsersCall, and which of its outputs each is, or `no_slot`.
+  std::unordered_map<Slot, Slot> buried_;
   std::size_t open_until_ = 0;
   std::string obstacle_;
   bool has_fleeting_rule_ = false, is_stopped_ = false;

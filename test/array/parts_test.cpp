@@ -173,6 +173,7 @@ TEST_CASE("a persistent tape gives each of many gradients from its own entries")
   tape.watch(other);
   Tensors powers = {x};
   for (int i = 1; i < 6; ++i) powers.push_back(powers.back() * (i == 4 ? other : x));
+  tape.stop();
   CHECK_VALUES(tape.gradient(powers[2], x), {12});
   CHECK_VALUES(stack(tape.gradients(powers[5], {powers[3], other, x})), {6, 32, 240});
   CHECK_VALUES(tape.gradient(powers[5], x, {{}, {powers[3]}}), {48});

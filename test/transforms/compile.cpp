@@ -230,7 +230,8 @@ TEST_CASE("a user's op is called as it is") {
 }
 
 TEST_CASE("a rule that is made during a call is never kept for another") {
-  const auto f = compile(with_captured_slope), slope = compile(grad(with_captured_slope));
+  const auto f = compile(with_captured_slope);
+  const auto slope = compile(grad(with_captured_slope));
   for (int i = 0; i < 3; ++i) {
     const Tensor x = wave({3}, i);
     CHECK_TENSOR(f(x), x);

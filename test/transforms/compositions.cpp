@@ -61,7 +61,7 @@ class Composer {
   explicit Composer(unsigned seed) : generator_(seed) {}
 
   Pair function(int depth) {
-    if (depth == 0) return joined({identity, identity}, {cos, cos});
+    if (depth == 0) return joined({identity, identity}, {xtape::cos, xtape::cos});
     if (below(4) == 0) return joined(function(depth - 1), function(below(depth)));
     return transformed(function(depth - 1));
   }
