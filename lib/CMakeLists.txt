@@ -37,14 +37,15 @@ if(XTAPE_SANITIZERS)
   set(kernel_optimization -O1)
 endif()
 # These have plain loops that GCC vectorises only at -O3.
-set_property(SOURCE linalg/expm.cpp ops/reduction/extrema.cpp ops/reduction/product_derivatives.cpp
+set_property(SOURCE linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
+             ops/reduction/extrema.cpp ops/reduction/product_derivatives.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:${kernel_optimization}>)
 
 file(GLOB baseline_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 set(avx2_sources ${baseline_sources})
 # Memory bounds the other kernels, and wider registers do not speed them up.
-set(avx512_sources activations attention division exponential gemm layer_norm pooling softmax
-                   probability special trigonometric)
+set(avx512_sources activations attention division exponential gemm layer_norm orthogonal pooling
+                   probability softmax special trigonometric)
 list(TRANSFORM avx512_sources REPLACE ".+" "kernels/simd/\\0.cpp")
 
 foreach(isa IN LISTS instruction_sets)
