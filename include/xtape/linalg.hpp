@@ -3,11 +3,15 @@
 ///
 /// `matrix_transpose`, `diag`, `diag_part`, `band_part` and `trace` only move or add elements. The
 /// rest take float32 and float64, and a NaN or an infinity in a matrix that they decompose is a
-/// ValueError. All are differentiable to any order, in both modes.
+/// ValueError. `cholesky`, `inv`, `det`, `slogdet`, `eig` and the solvers of square systems take
+/// complex matrices too, whose transposes are then conjugated. All are differentiable to any order,
+/// in both modes.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "xtape/derivatives.hpp"
 #include "xtape/tensor.hpp"
 
 namespace xtape::linalg {
@@ -49,9 +53,29 @@ XTAPE_API Tensor triangular_solve(const Tensor& a, const Tensor& b, TriangularOp
 /// A singular matrix is a ValueError naming the batch and pivot.
 XTAPE_API Tensor solve(const Tensor& a, const Tensor& b);
 
+/// The `x` with `a x = b`, for the `a` that has `diagonal`, `[..., n]`, with `lower` below it and
+/// `upper` above. Those two have `n - 1` elements, or else `n`, of which the first of `lower` and
+/// the last of `upper` are not read. `b` is as in `solve`. It pivots, and takes time linear in `n`.
+/// A singular matrix is a ValueError naming the batch and pivot.
+XTAPE_API Tensor tridiagonal_solve(const Tensor& lower, const Tensor& diagonal, const Tensor& upper,
+                                   const Tensor& b);
+
 /// The `x` that minimizes `|a x - b|` or, if `a` is wide, the least `x` with `a x = b`, by QR. `b`
-/// is as in `solve`. A matrix without full rank is a ValueError.
+/// is as in `solve`. A matrix without full rank is a ValueError: see `min_norm_lstsq`.
 XTAPE_API Tensor lstsq(const Tensor& a, const Tensor& b);
+
+/// The shortest `x` that minimizes `|a x - b|`, at any rank. It is `pinv(a)` times `b`, or with
+/// `rcond` that of `truncated_pinv`. `b` is as in `solve`.
+XTAPE_API Tensor min_norm_lstsq(const Tensor& a, const Tensor& b,
+                                std::optional<double> rcond = none);
+
+/// The pseudo-inverse of an `m` by `n` matrix: `truncated_pinv` with an `rcond` of `max(m, n, 16)`
+/// epsilons. Its derivatives are exact along changes that keep the rank.
+XTAPE_API Tensor pinv(const Tensor& a);
+
+/// The pseudo-inverse, with the singular values up to `rcond` times the largest taken for zeros, in
+/// its derivatives too.
+XTAPE_API Tensor truncated_pinv(const Tensor& a, double rcond);
 
 /// The inverse. A singular matrix is a ValueError naming the batch and pivot.
 XTAPE_API Tensor inv(const Tensor& a);
@@ -61,8 +85,8 @@ XTAPE_API Tensor det(const Tensor& a);
 
 /// A determinant as `sign * exp(log_abs_det)`.
 struct SLogDet {
-  Tensor sign;         ///< 1, -1, or 0 for a singular matrix.
-  Tensor log_abs_det;  ///< Minus infinity for a singular matrix, where the gradient is an error.
+  Tensor sign;         ///< Of magnitude 1, or 0 for a singular matrix.
+  Tensor log_abs_det;  ///< Real. Minus infinity if singular, where the gradient is an error.
 };
 
 /// The determinant in a form that neither overflows nor underflows.
@@ -97,6 +121,21 @@ struct Eigh {
 /// The eigendecomposition of a symmetric matrix. It reads the lower triangle, and its gradient is
 /// symmetric. Repeated values are treated as in `svd`.
 XTAPE_API Eigh eigh(const Tensor& a);
+
+/// `v diag(f(w)) v^T`, where `w` and `v` are `eigh(a)`: `symmetric_function(a, xtape::sqrt)` is a
+/// matrix's square root. `f` maps each element of `[..., n]` by itself, and all of a matrix's
+/// alike. Derivatives in `a`, and in what `f` captures, are exact where eigenvalues repeat too.
+XTAPE_API Tensor symmetric_function(const Tensor& a, const Function& f);
+
+/// `a vectors = vectors diag(values)`. Both are complex.
+struct Eig {
+  Tensor values;   ///< `[..., n]`, ascending by real part and then by imaginary part.
+  Tensor vectors;  ///< `[..., n, n]`: columns of length 1, whose largest elements are positive.
+};
+
+/// The eigendecomposition of any square matrix. Repeated values are treated as in `svd`. Where one
+/// lacks independent vectors, the gradient is a ValueError.
+XTAPE_API Eig eig(const Tensor& a);
 
 /// The matrix exponential, by a Taylor polynomial with scaling and squaring.
 XTAPE_API Tensor expm(const Tensor& a);

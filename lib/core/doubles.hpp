@@ -36,10 +36,4 @@ inline double epsilon_of(DType dtype) {
                           : std::numeric_limits<double>::epsilon();
 }
 
-/// The relative error of a decomposition's results. Float32 is decomposed in float64, so only its
-/// input and output are rounded.
-inline double decomposition_noise(DType dtype) {
-  return (dtype == float32 ? 2 : 16) * epsilon_of(dtype);
-}
-
 }  // namespace xtape::detail

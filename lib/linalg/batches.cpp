@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "linalg/blocked.hpp"
+#include "ops/casts.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/linalg.hpp"
 
@@ -39,12 +40,16 @@ void throw_not_finite(const char* function, const Tensor& a, std::int64_t index)
                    " has a NaN or an infinity");
 }
 
+void throw_not_converged(const char* function, const Tensor& a, std::int64_t index) {
+  fail<ValueError>(function, "the iteration did not converge for ", matrix_name(a, index));
+}
+
 void check_finite(const char* function, const Tensor& a) {
   if (a.size() == 0) return;
   const Tensor matrices = packed(a);
   const std::int64_t count = batch_size(a);
-  const std::int64_t size = a.size() / count;
-  visit<wide_floats>(a.dtype(), [&](auto zero) {
+  const std::int64_t size = a.size() / count * (is_complex(a.dtype()) ? 2 : 1);
+  visit<wide_floats>(real_dtype(a.dtype()), [&](auto zero) {
     for (std::int64_t index = 0; index < count; ++index) {
       const auto* matrix = data_of<decltype(zero)>(matrices) + index * size;
       if (std::isnan(largest_magnitude(matrix, size, 1, size)))
@@ -58,7 +63,9 @@ MatrixBatch::MatrixBatch(const Tensor& a, const Shape& batch)
       batch_(batch),
       strides_(broadcast_strides(a, joined(batch, {a.dim(-2), a.dim(-1)}))) {}
 
-Tensor symmetric_part(const Tensor& a) { return (a + linalg::matrix_transpose(a)) * 0.5; }
+Tensor adjoint_of(const Tensor& a) { return linalg::matrix_transpose(conjugated(a)); }
+
+Tensor symmetric_part(const Tensor& a) { return (a + adjoint_of(a)) * 0.5; }
 
 Tensor mirrored_lower(const Tensor& a) {
   const Tensor lower = linalg::band_part(a, -1, 0);

@@ -29,7 +29,9 @@ std::string matrix_name(const Tensor& a, std::int64_t index);
 
 [[noreturn]] void throw_not_finite(const char* function, const Tensor& a, std::int64_t index);
 
-/// A ValueError that names the first float32 or float64 matrix with a NaN or an infinity.
+[[noreturn]] void throw_not_converged(const char* function, const Tensor& a, std::int64_t index);
+
+/// A ValueError that names the first matrix with a NaN or an infinity.
 void check_finite(const char* function, const Tensor& a);
 
 /// A rough time for a factorisation or a solve, which decides when threads pay.
@@ -66,7 +68,10 @@ class MatrixBatch {
   Strides strides_;
 };
 
-/// Half of `a + a'`, in recordable ops.
+/// The conjugate transpose, in recordable ops.
+Tensor adjoint_of(const Tensor& a);
+
+/// Half the sum of `a` and its adjoint, in recordable ops.
 Tensor symmetric_part(const Tensor& a);
 
 /// The symmetric matrices that share their lower triangles with `a`, in recordable ops.

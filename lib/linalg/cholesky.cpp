@@ -7,7 +7,10 @@
 #include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/blocked.hpp"
+#include "linalg/complex_matrices.hpp"
 #include "ops/product/gemm.hpp"
+#include "xtape/array.hpp"
+#include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/linalg.hpp"
 #include "xtape/matmul.hpp"
@@ -74,9 +77,14 @@ void cholesky_gradient(Matrix<T> l, Matrix<T> g, int64_t n, T* out, T* work, int
   mirror_lower(out, n, n, T{1});
 }
 
-// L^-1 M L'^-1, for a symmetric M.
-Tensor divide_both_sides(const Tensor& l, const Tensor& m) {
-  return linalg::triangular_solve(l, linalg::matrix_transpose(linalg::triangular_solve(l, m)));
+// L^-1 M L'^-1, or L'^-1 M L^-1 if `adjoint`, for a symmetric M.
+Tensor divide_both_sides(const Tensor& l, const Tensor& m, bool adjoint = false) {
+  const linalg::TriangularOptions options{true, adjoint};
+  return linalg::triangular_solve(l, adjoint_of(linalg::triangular_solve(l, m, options)), options);
+}
+
+Tensor with_real_diagonal(const Tensor& a) {
+  return complex(real(a), where(eye(a.dim(-1)) > 0, 0, imag(a)));
 }
 
 Tensor lower_with_half_diagonal(const Tensor& m) {
@@ -117,13 +125,22 @@ struct Cholesky : Op {
   static constexpr auto name = "Cholesky";
   static constexpr auto function = "cholesky";
   static constexpr auto calculus = Calculus::general;
-  static constexpr auto dtypes = wide_floats;
+  static constexpr auto dtypes = wide_floats | complexes;
   static constexpr auto saved = saves::outputs;
   static constexpr auto batching = Batching::leading;
   static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& a) {
-    const int64_t n = square_side(function, a);
+    square_side(function, a);
+    if (!is_complex(a.dtype())) return factor(a, 1);
+    // The factor of the real form is the real form of the factor.
+    const Tensor l = factor(real_form(with_real_diagonal(a)), 2);
+    return with_real_diagonal(from_real_rows(l(ellipsis, Slice{0, none, 2})));
+  }
+
+  // `parts` rows of `a` stand for one of the user's.
+  static Tensor factor(const Tensor& a, int64_t parts) {
+    const int64_t n = a.dim(-1);
     const MatrixBatch matrices(a);
     return map_matrices(a, [&](int64_t index, auto* out, auto* work, int64_t stride) {
       using T = std::remove_pointer_t<decltype(out)>;
@@ -132,7 +149,7 @@ struct Cholesky : Op {
       const int64_t pivot = factor_cholesky(work, stride, n);
       if (pivot < n) {
         fail<ValueError>(function, matrix_name(a, index), " is not positive definite: pivot ",
-                         pivot, " is ", static_cast<double>(work[pivot * stride + pivot]));
+                         pivot / parts, " is ", static_cast<double>(work[pivot * stride + pivot]));
       }
       copy_matrix<T>(out, n, {work, 1, stride}, n, n);
       for (int64_t i = 0; i < n; ++i) std::fill(out + i * n + i + 1, out + (i + 1) * n, T{0});
@@ -140,7 +157,10 @@ struct Cholesky : Op {
   }
 
   static void backward(Backward& step) {
-    step.give(0, run(CholeskyGradient{}, step.output(), step.grad()));
+    const Tensor& l = step.output();
+    if (!is_complex(l.dtype())) return step.give(0, run(CholeskyGradient{}, l, step.grad()));
+    const Tensor m = symmetric_part(lower_with_half_diagonal(matmul(adjoint_of(l), step.grad())));
+    step.give(0, divide_both_sides(l, m, true));
   }
 
   static Tensor tangent(const Recorded& op, const Tensor* tangents) {

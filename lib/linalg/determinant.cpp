@@ -9,8 +9,10 @@
 #include "linalg/batches.hpp"
 #include "linalg/blocked.hpp"
 #include "linalg/cofactors.hpp"
+#include "linalg/complex_matrices.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/steps.hpp"
+#include "ops/casts.hpp"
 #include "ops/product/gemm.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -34,20 +36,30 @@ Product determinant_of(const Lu<T>& lu) {
   return product;
 }
 
-// One number from the determinant of each matrix.
-template <class Number>
-Tensor summarize(const char* function, const Tensor& lu, const Number& number) {
-  Tensor out = allocate(function, lu.dtype(), batch_shape(lu));
+// Calls `take(index, determinant)` for each matrix. The determinant is real or complex, as `a` is.
+template <class Take>
+void for_each_determinant(const Tensor& a, const Tensor& lu, const Take& take) {
   const MatrixBatch factors(lu);
-  const int64_t n = lu.dim(-2) - 2, count = out.size();
+  const int64_t n = a.dim(-1), count = batch_size(a);
+  const Tensor wide = is_complex(a.dtype()) ? packed(converted(a, complex128)) : Tensor();
   visit<wide_floats>(lu.dtype(), [&](auto zero) {
     using T = decltype(zero);
     for (int64_t index = 0; index < count; ++index) {
-      mutable_data<T>(out)[index] =
-          static_cast<T>(number(determinant_of(Lu<T>{factors.at<T>(index), n})));
+      const Product product = determinant_of(Lu<T>{factors.at<T>(index), lu.dim(-2) - 2});
+      if (!wide.defined()) {
+        take(index, product);
+      } else if (product.is_zero()) {
+        take(index, Unbounded<Complex>{});
+      } else {
+        take(index, complex_determinant(data_of<Complex>(wide) + index * n * n, n));
+      }
     }
   });
-  return out;
+}
+
+// Room for one number of each matrix, in the widest dtype of its kind.
+Tensor wide_numbers(const char* function, const Tensor& a, bool complex) {
+  return allocate(function, complex ? complex128 : float64, batch_shape(a));
 }
 
 // The cofactors as the X of A'X = det(A) I, which is accurate with any pivot but 0. False if that
@@ -103,22 +115,26 @@ struct Cofactors : Unlisted {
     const int64_t n = out.dim(-1), order = static_cast<int64_t>(inputs.size()) - 2;
     const Shape batch = batch_shape(out);
     const MatrixBatch factors(inputs[1], batch);
-    visit<wide_floats>(out.dtype(), [&](auto zero) {
+    visit<wide_floats | complexes>(out.dtype(), [&](auto zero) {
       using T = decltype(zero);
+      constexpr bool is_real = std::is_floating_point_v<T>;
+      using Wide = std::conditional_t<is_real, double, Complex>;
       parallel_for(batch_size(out), factoring_nanoseconds(n, n), [&](int64_t begin, int64_t end) {
         for (int64_t index = begin; index < end; ++index) {
           T* result = mutable_data<T>(out) + index * n * n;
           const auto input = [&](int64_t i) { return MatrixBatch(inputs[i], batch).at<T>(index); };
-          const Lu<T> lu{factors.at<T>(index), n};
-          if (order == 0 && solve_for_cofactors(lu, result)) continue;
-          if (order == 1 && solve_for_derivative(lu, input(2), result)) continue;
-          const Scratch<double> matrices((order + 1) * n * n);
+          if constexpr (is_real) {
+            const Lu<T> lu{factors.at<T>(index), n};
+            if (order == 0 && solve_for_cofactors(lu, result)) continue;
+            if (order == 1 && solve_for_derivative(lu, input(2), result)) continue;
+          }
+          const Scratch<Wide> matrices((order + 1) * n * n);
           for (int64_t i = 0; i <= order; ++i) {
             copy_matrix(result, n, input(i == 0 ? 0 : i + 1), n, n);
             std::copy_n(result, n * n, matrices.data() + i * n * n);
           }
           differentiate_cofactors(matrices.data(), n, order);
-          convert(result, dtype_of<T>(), matrices.data(), float64, n * n);
+          convert(result, dtype_of<T>(), matrices.data(), dtype_of<Wide>(), n * n);
         }
       });
     });
@@ -132,8 +148,8 @@ struct Cofactors : Unlisted {
       for (int i = 0; i < step.input_count(); ++i) {
         if (i < 2 || i != input) inputs.push_back(step.input(i));
       }
-      inputs.push_back(step.grad());
-      step.give(input, run(Cofactors{}, inputs));
+      inputs.push_back(conjugated(step.grad()));
+      step.give(input, conjugated(run(Cofactors{}, inputs)));
     }
   }
 };
@@ -145,11 +161,15 @@ struct LuDeterminant : Unlisted {
   static constexpr auto saved = saves::inputs;
   static constexpr auto batching = Batching::leading;
 
-  static Tensor forward(const Tensor& /*a*/, const Tensor& lu) {
-    return summarize(function, lu, [](Product product) { return product.value(); });
+  static Tensor forward(const Tensor& a, const Tensor& lu) {
+    Tensor out = wide_numbers(function, a, is_complex(a.dtype()));
+    for_each_determinant(a, lu, [&](int64_t index, auto x) {
+      mutable_data<decltype(x.value())>(out)[index] = x.value();
+    });
+    return converted(out, a.dtype());
   }
   static void backward(Backward& step) {
-    step.give(0, mul_no_nan(cofactors(step), step.grad()(ellipsis, newaxis, newaxis)));
+    step.give(0, mul_no_nan(conjugated(cofactors(step)), step.grad()(ellipsis, newaxis, newaxis)));
   }
   static Tensor tangent(const Recorded& op, const Tensor* tangents) {
     return reduce_sum(mul_no_nan(cofactors(op), tangents[0]), {-2, -1});
@@ -163,22 +183,32 @@ struct LuLogDeterminant : Unlisted {
   static constexpr auto name = "LuLogDeterminant";
   static constexpr auto function = "slogdet";
   static constexpr auto calculus = Calculus::general;
-  static constexpr auto saved = saves::inputs;
+  static constexpr auto saved = saves::inputs | saves::outputs;
   static constexpr auto batching = Batching::leading;
 
-  static Tensors forward(const Tensor& /*a*/, const Tensor& lu) {
-    const auto sign = [](Product x) { return x.is_zero() ? 0 : std::copysign(1.0, x.fraction()); };
-    const auto logarithm = [](Product x) {
-      return std::log(std::abs(x.fraction())) + static_cast<double>(x.exponent()) * std::log(2.0);
-    };
-    return {summarize(function, lu, sign), summarize(function, lu, logarithm)};
+  static Tensors forward(const Tensor& a, const Tensor& lu) {
+    Tensor signs = wide_numbers(function, a, is_complex(a.dtype()));
+    Tensor logarithms = wide_numbers(function, a, false);
+    for_each_determinant(a, lu, [&](int64_t index, auto x) {
+      const double size = std::abs(x.fraction());
+      mutable_data<decltype(x.value())>(signs)[index] = size == 0 ? 0 : x.fraction() / size;
+      mutable_data<double>(logarithms)[index] =
+          std::log(size) + static_cast<double>(x.exponent()) * std::log(2.0);
+    });
+    return {converted(signs, a.dtype()), converted(logarithms, lu.dtype())};
   }
   static void backward(Backward& step) {
     const Tensor& a = step.input(0);
-    if (!step.grad(1).defined() || a.size() == 0) return step.give(0, zeros_like(a));
+    Tensor weight = step.grad(1);
+    if (is_complex(a.dtype())) {  // the sign turns with the imaginary part of the logarithm
+      const Tensor zero = zeros_like(step.output(1));
+      weight = complex(weight.defined() ? weight : zero,
+                       step.grad(0).defined() ? imag(conj(step.output(0)) * step.grad(0)) : zero);
+    }
+    if (!weight.defined() || a.size() == 0) return step.give(0, zeros_like(a));
     const Tensor inverse_transpose =
         lu_solve_for("the gradient of slogdet", a, step.input(1), eye(a.dim(-1), a.dtype()), true);
-    step.give(0, step.grad(1)(ellipsis, newaxis, newaxis) * inverse_transpose);
+    step.give(0, weight(ellipsis, newaxis, newaxis) * inverse_transpose);
   }
 };
 
@@ -186,7 +216,7 @@ struct MatrixDeterminant : Op {
   static constexpr auto name = "MatrixDeterminant";
   static constexpr auto function = "det";
   static constexpr auto calculus = Calculus::composite;
-  static constexpr auto dtypes = wide_floats;
+  static constexpr auto dtypes = wide_floats | complexes;
   static constexpr auto refuses_values = true;
 
   static Tensor forward(const Tensor& a) { return run(LuDeterminant{}, a, lu_for(function, a)); }
@@ -196,7 +226,7 @@ struct LogMatrixDeterminant : Op {
   static constexpr auto name = "LogMatrixDeterminant";
   static constexpr auto function = "slogdet";
   static constexpr auto calculus = Calculus::composite;
-  static constexpr auto dtypes = wide_floats;
+  static constexpr auto dtypes = wide_floats | complexes;
   static constexpr auto refuses_values = true;
 
   static Tensors forward(const Tensor& a) {

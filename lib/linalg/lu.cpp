@@ -8,7 +8,11 @@
 #include "core/small_array.hpp"
 #include "linalg/batches.hpp"
 #include "linalg/blocked.hpp"
+#include "linalg/complex_matrices.hpp"
 #include "linalg/lost_pivots.hpp"
+#include "xtape/array.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/linalg.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -60,8 +64,9 @@ bool factor_matrix(Matrix<T> a, int64_t n, T* lu, int64_t stride, int32_t* swaps
   return true;
 }
 
-// A ValueError that names the first zero among the first n elements of the diagonals.
-void check_regular(const char* function, const Tensor& triangles, int64_t n) {
+// A ValueError that names the first zero among the first n elements of the diagonals. Each pivot
+// of a matrix in `dtype` takes two of them, if that is complex.
+void check_regular(const char* function, const Tensor& triangles, int64_t n, DType dtype) {
   if (triangles.size() == 0) return;
   const int64_t count = batch_size(triangles);
   const MatrixBatch matrices(triangles);
@@ -70,8 +75,8 @@ void check_regular(const char* function, const Tensor& triangles, int64_t n) {
       const auto matrix = matrices.at<decltype(zero)>(index);
       for (int64_t k = 0; k < n; ++k) {
         if (*matrix.from(k, k).data != 0) continue;
-        fail<ValueError>(function, matrix_name(triangles, index), " is singular: pivot ", k,
-                         " is 0");
+        fail<ValueError>(function, matrix_name(triangles, index), " is singular: pivot ",
+                         is_complex(dtype) ? k / 2 : k, " is 0");
       }
     }
   });
@@ -97,6 +102,33 @@ Tensor solve_each(const char* function, const Shape& batch, const Tensor& b, con
     });
   });
   return out;
+}
+
+Tensor real_lu_solve(const char* function, const Tensor& lu, const Tensor& b, bool adjoint,
+                     DType dtype) {
+  const Shape batch = broadcast_shapes(function, batch_shape(lu), batch_shape(b));
+  const int64_t n = b.dim(-2);
+  const int64_t columns = b.dim(-1);
+  check_regular(function, lu, n, dtype);
+  const MatrixBatch factors(lu, batch);
+  return solve_each(function, batch, b, [&](int64_t index, auto* x) {
+    using T = std::remove_pointer_t<decltype(x)>;
+    Lu<T>{factors.at<T>(index), n}.solve(x, columns, adjoint);
+  });
+}
+
+Tensor real_triangle_solve(const char* function, const Tensor& a, const Tensor& b, bool lower,
+                           bool adjoint, DType dtype) {
+  const Shape batch = broadcast_shapes(function, batch_shape(a), batch_shape(b));
+  check_regular(function, a, a.dim(-1), dtype);
+  const MatrixBatch triangles(a, batch);
+  const int64_t n = b.dim(-2);
+  const int64_t columns = b.dim(-1);
+  return solve_each(function, batch, b, [&](int64_t index, auto* x) {
+    using T = std::remove_pointer_t<decltype(x)>;
+    const Triangle<T> triangle{triangles.at<T>(index), lower};
+    solve_triangle(adjoint ? triangle.transposed() : triangle, n, x, columns, columns);
+  });
 }
 
 }  // namespace
@@ -133,6 +165,7 @@ template struct Lu<double>;
 
 Tensor lu_of(const char* function, const Tensor& a) {
   const int64_t n = square_side(function, a);
+  if (is_complex(a.dtype())) return lu_of(function, real_form(a));
   const int64_t stride = working_stride(n);
   const Shape batch = batch_shape(a);
   Tensor lu = allocate(function, a.dtype(), joined(batch, {n + 2, stride}));
@@ -156,29 +189,21 @@ Tensor lu_of(const char* function, const Tensor& a) {
 }
 
 Tensor lu_solve(const char* function, const Tensor& lu, const Tensor& b, bool adjoint) {
-  const Shape batch = broadcast_shapes(function, batch_shape(lu), batch_shape(b));
-  const int64_t n = b.dim(-2);
-  const int64_t columns = b.dim(-1);
-  check_regular(function, lu, n);
-  const MatrixBatch factors(lu, batch);
-  return solve_each(function, batch, b, [&](int64_t index, auto* x) {
-    using T = std::remove_pointer_t<decltype(x)>;
-    Lu<T>{factors.at<T>(index), n}.solve(x, columns, adjoint);
-  });
+  if (!is_complex(b.dtype())) return real_lu_solve(function, lu, b, adjoint, b.dtype());
+  return from_real_rows(real_lu_solve(function, lu, real_rows(b), adjoint, b.dtype()));
 }
 
 Tensor triangle_solve(const char* function, const Tensor& a, const Tensor& b, bool lower,
                       bool adjoint) {
-  const Shape batch = broadcast_shapes(function, batch_shape(a), batch_shape(b));
-  check_regular(function, a, a.dim(-1));
-  const MatrixBatch triangles(a, batch);
-  const int64_t n = b.dim(-2);
-  const int64_t columns = b.dim(-1);
-  return solve_each(function, batch, b, [&](int64_t index, auto* x) {
-    using T = std::remove_pointer_t<decltype(x)>;
-    const Triangle<T> triangle{triangles.at<T>(index), lower};
-    solve_triangle(adjoint ? triangle.transposed() : triangle, n, x, columns, columns);
-  });
+  const DType dtype = b.dtype();
+  if (!is_complex(dtype)) return real_triangle_solve(function, a, b, lower, adjoint, dtype);
+  broadcast_shapes(function, batch_shape(a), batch_shape(b));
+  // The real form is triangular once each row is turned so that its diagonal element is real.
+  const Tensor phases = expand_dims(sign(linalg::diag_part(a)), -1);
+  const Tensor x = from_real_rows(real_triangle_solve(function, real_form(a * conj(phases)),
+                                                      real_rows(adjoint ? b : b * conj(phases)),
+                                                      lower, adjoint, dtype));
+  return adjoint ? x * phases : x;
 }
 
 }  // namespace xtape::detail

@@ -8,8 +8,9 @@
 
 namespace xtape::detail {
 
-/// Factors square float32 or float64 matrices, into one tensor that `Lu` reads. A pivot that
-/// rounding errors can account for becomes 0, so a singular matrix shows as such at any scale.
+/// Factors square matrices, or the `real_form` of complex ones, into one tensor that `Lu` reads. A
+/// pivot that rounding errors can account for becomes 0, so a singular matrix shows as such at any
+/// scale.
 Tensor lu_of(const char* function, const Tensor& a);
 
 /// One matrix of `lu_of`: P S A = L U, where S scales rows by powers of two.
@@ -30,6 +31,7 @@ struct Lu {
 };
 
 /// The X of A X = B, or of A'X = B if `adjoint`. The caller has checked B's dtype and shape.
+/// The transpose of a complex matrix is conjugated.
 Tensor lu_solve(const char* function, const Tensor& lu, const Tensor& b, bool adjoint);
 
 /// The same, for the lower or upper triangles of `a`.

@@ -1,11 +1,11 @@
 // QR, and the singular value and symmetric eigenvalue decompositions.
 #include <algorithm>
 
-#include "core/doubles.hpp"
 #include "core/parallel.hpp"
 #include "dispatch/op.hpp"
 #include "linalg/batches.hpp"
-#include "linalg/eigen_decompositions.hpp"
+#include "linalg/decompositions.hpp"
+#include "linalg/spectra.hpp"
 #include "linalg/steps.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -23,27 +23,33 @@ using std::int64_t;
 constexpr MatMulOptions first_transposed{true, false};
 constexpr MatMulOptions second_transposed{false, true};
 
-// Runs `decompose(matrix, parts)` in float64 on each matrix. `shapes` are those of one's parts.
+// Runs `decompose(matrix, parts)` on each matrix. `shapes` are those of one's parts.
+template <class Decompose>
 Tensors decompose_each(const char* function, const Tensor& a, std::initializer_list<Shape> shapes,
-                       FunctionRef<bool(const double*, double* const*)> decompose) {
+                       const Decompose& decompose) {
   check_finite(function, a);
+  const int64_t m = a.dim(-2), n = a.dim(-1);
+  const Tensor working = converted(a, decomposing_dtype(a.dtype(), m, n));
+  const Shape batch = batch_shape(a);
   Tensors parts;
+  parts.reserve(shapes.size());
   for (const Shape& shape : shapes) {
-    parts.push_back(allocate(function, float64, joined(batch_shape(a), shape)));
+    parts.push_back(allocate(function, working.dtype(), joined(batch, shape)));
   }
-  const Tensor wide = packed(converted(a, float64));
+  const MatrixBatch matrices(working, batch);
   const int64_t count = a.size() == 0 ? 0 : batch_size(a);
-  const double nanoseconds = 20 * factoring_nanoseconds(a.dim(-1), a.dim(-2));
-  parallel_for(count, nanoseconds, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      double* outputs[3] = {};
-      for (std::size_t i = 0; i < parts.size(); ++i) {
-        outputs[i] = mutable_data<double>(parts[i]) + index * (parts[i].size() / count);
+  const double nanoseconds = 12 * factoring_nanoseconds(std::min(m, n), std::max(m, n));
+  visit<wide_floats>(working.dtype(), [&](auto zero) {
+    using T = decltype(zero);
+    parallel_for(count, nanoseconds, [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        T* outputs[3] = {};
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+          outputs[i] = mutable_data<T>(parts[i]) + index * (parts[i].size() / count);
+        }
+        if (!decompose(matrices.at<T>(index), outputs)) throw_not_converged(function, a, index);
       }
-      if (!decompose(data_of<double>(wide) + index * (a.size() / count), outputs)) {
-        fail<ValueError>(function, "the iteration did not converge for ", matrix_name(a, index));
-      }
-    }
+    });
   });
   for (Tensor& part : parts) part = converted(part, a.dtype());
   return parts;
@@ -54,28 +60,7 @@ void refuse_full_matrices(const Call& call) {
   if (call.flag("full_matrices")) fail<ValueError>(call.op(), "full_matrices must be false");
 }
 
-// Adds to a sum that starts undefined.
-void accumulate(Tensor& sum, const Tensor& term) { sum = sum.defined() ? sum + term : term; }
-
-Tensor as_row(const Tensor& values) { return expand_dims(values, -2); }
-Tensor as_column(const Tensor& values) { return expand_dims(values, -1); }
 Tensor less_its_transpose(const Tensor& a) { return a - matrix_transpose(a); }
-
-// Divides by gaps between the values of a spectrum. One within their rounding counts as a repeated
-// value, whose vectors are free to turn, and gives 0.
-class GapDivider {
- public:
-  explicit GapDivider(const Tensor& values) {
-    const Tensor largest = reduce_max(abs(stop_gradient(values)), -1, true);
-    noise_ = as_row(largest * decomposition_noise(values.dtype()));
-  }
-  Tensor operator()(const Tensor& x, const Tensor& gaps) const {
-    return div_no_nan(x, where(abs(stop_gradient(gaps)) > noise_, gaps, 0));
-  }
-
- private:
-  Tensor noise_;
-};
 
 struct Decomposition : Op {
   static constexpr auto calculus = Calculus::general;
@@ -88,16 +73,13 @@ struct Decomposition : Op {
 struct Qr : Decomposition {
   static constexpr auto name = "Qr";
   static constexpr auto function = "qr";
-  const char* caller = function;
 
-  static void fields(Fields& /*field*/) {}
-
-  Tensors forward(const Tensor& a) const {
-    check_matrices(caller, a);
+  static Tensors forward(const Tensor& a) {
+    check_matrices(function, a);
     const int64_t m = a.dim(-2);
     const int64_t n = a.dim(-1);
     const int64_t k = std::min(m, n);
-    return decompose_each(caller, a, {{m, k}, {k, n}}, [&](const double* x, double* const* out) {
+    return decompose_each(function, a, {{m, k}, {k, n}}, [&](auto x, auto* out) {
       decompose_qr(x, m, n, out[0], out[1]);
       return true;
     });
@@ -140,10 +122,13 @@ struct Qr : Decomposition {
 struct SelfAdjointEig : Decomposition {
   static constexpr auto name = "SelfAdjointEigV2";
   static constexpr auto function = "eigh";
+  const char* caller = function;
 
-  static Tensors forward(const Tensor& a) {
-    const int64_t n = square_side(function, a);
-    return decompose_each(function, a, {{n}, {n, n}}, [&](const double* x, double* const* out) {
+  static void fields(Fields& /*field*/) {}
+
+  Tensors forward(const Tensor& a) const {
+    const int64_t n = square_side(caller, a);
+    return decompose_each(caller, a, {{n}, {n, n}}, [&](auto x, auto* out) {
       return decompose_symmetric(x, n, out[0], out[1]);
     });
   }
@@ -165,16 +150,19 @@ struct SelfAdjointEig : Decomposition {
 struct Svd : Decomposition {
   static constexpr auto name = "Svd";
   static constexpr auto function = "svd";
+  const char* caller = function;
 
-  static Tensors forward(const Tensor& a) {
-    check_matrices(function, a);
+  static void fields(Fields& /*field*/) {}
+
+  Tensors forward(const Tensor& a) const {
+    check_matrices(caller, a);
     const int64_t m = a.dim(-2);
     const int64_t n = a.dim(-1);
     const int64_t k = std::min(m, n);
-    const auto decompose = [&](const double* x, double* const* out) {
+    const auto decompose = [&](auto x, auto* out) {
       return decompose_singular(x, m, n, out[0], out[1], out[2]);
     };
-    return decompose_each(function, a, {{k}, {m, k}, {n, k}}, decompose);
+    return decompose_each(caller, a, {{k}, {m, k}, {n, k}}, decompose);
   }
 
   static void backward(Backward& step) {
@@ -215,9 +203,14 @@ struct Svd : Decomposition {
 
 }  // namespace
 
-linalg::QR qr_for(const char* caller, const Tensor& a) {
-  const Tensors parts = run(Qr{{}, caller}, a);
+linalg::Eigh eigh_for(const char* caller, const Tensor& a) {
+  const Tensors parts = run(SelfAdjointEig{{}, caller}, a);
   return {parts[0], parts[1]};
+}
+
+linalg::SVD svd_for(const char* caller, const Tensor& a) {
+  const Tensors parts = run(Svd{{}, caller}, a);
+  return {parts[0], parts[1], parts[2]};
 }
 
 void list_orthogonal_ops(OpList& ops) { ops.add<Qr, SelfAdjointEig, Svd>(); }
@@ -226,16 +219,13 @@ void list_orthogonal_ops(OpList& ops) { ops.add<Qr, SelfAdjointEig, Svd>(); }
 
 namespace xtape::linalg {
 
-QR qr(const Tensor& a) { return detail::qr_for("qr", a); }
-
-Eigh eigh(const Tensor& a) {
-  const Tensors parts = detail::run(detail::SelfAdjointEig{}, a);
+QR qr(const Tensor& a) {
+  const Tensors parts = detail::run(detail::Qr{}, a);
   return {parts[0], parts[1]};
 }
 
-SVD svd(const Tensor& a) {
-  const Tensors parts = detail::run(detail::Svd{}, a);
-  return {parts[0], parts[1], parts[2]};
-}
+Eigh eigh(const Tensor& a) { return detail::eigh_for("eigh", a); }
+
+SVD svd(const Tensor& a) { return detail::svd_for("svd", a); }
 
 }  // namespace xtape::linalg

@@ -16,7 +16,10 @@ Tensor lu_solve_for(const char* caller, const Tensor& a, const Tensor& lu, const
 Tensor triangular_solve_for(const char* caller, const Tensor& a, const Tensor& b,
                             linalg::TriangularOptions options);
 
-/// `linalg::qr`.
-linalg::QR qr_for(const char* caller, const Tensor& a);
+/// `linalg::eigh`.
+linalg::Eigh eigh_for(const char* caller, const Tensor& a);
+
+/// `linalg::svd`.
+linalg::SVD svd_for(const char* caller, const Tensor& a);
 
 }  // namespace xtape::detail

@@ -73,10 +73,12 @@ TEST_CASE("decompositions fit in a stack of 128 KiB") {
     const QR g = qr(a);
     const Eigh e = eigh(a);
     const Tensor l = cholesky(a);
+    const Eig h = eig(a);
     rebuilt = {matmul(f.u * f.s, f.v, {false, true}),
                matmul(g.q, g.r),
                matmul(e.vectors * e.values, e.vectors, {false, true}),
                matmul(l, l, {false, true}),
+               real(matmul(h.vectors * h.values, inv(h.vectors))),
                inv(inv(a)),
                solve(expm(a), matmul(a, expm(a)))};
     return nullptr;

@@ -51,7 +51,13 @@ OpCase einsum_row(const std::string& equation, std::vector<Input> inputs, Refere
 }
 
 Array times(const Array& a, const Array& b) { return summed({"ij", "jk"}, "ik", {a, b}); }
-Array transposed(const Array& a) { return summed({"ij"}, "ji", {a}); }
+
+// Conjugated too.
+Array transposed(const Array& a) {
+  return {{a.shape[1], a.shape[0]}, [&](const Position& p) {
+            return std::conj(a.at({p[1], p[0]}));
+          }};
+}
 
 Array banded(const Array& a, int64_t lower, int64_t upper) {
   return {a.shape, [&](const Position& p) {
@@ -110,12 +116,14 @@ Reference one(const std::function<Array(const Arrays&)>& f) {
 const Input regular{{3, 3}, 0, 0, none, {1, 3, -0.5, 2.5, 0.75, 1, -1, 0.5, 2}};
 const Input triangular{{3, 3}, 0, 0, none, {2, 0.5, -1, 0.75, -1.5, 1, -1, 0.25, 3}};
 const Input sides{{3, 2}};
+// Seeded, so that a complex one has imaginary parts.
+const Input seeded{{3, 3}, -3, 3};
 
-OpCase triangular_row(bool lower, bool adjoint) {
+OpCase triangular_row(bool lower, bool adjoint, const Input& matrix = triangular) {
   return {"MatrixTriangularSolve",
           "",
           "linalg.solve_triangular",
-          {triangular, sides},
+          {matrix, sides},
           {{"lower", lower}, {"adjoint", adjoint}},
           one([=](const Arrays& in) {
             const Array a = banded(in[0], lower ? 3 : 0, lower ? 0 : 3);
@@ -124,7 +132,7 @@ OpCase triangular_row(bool lower, bool adjoint) {
 }
 
 Tensor gram(const Tensor& a) { return matmul(a, a, {true, false}); }
-Tensor outer_gram(const Tensor& a) { return matmul(a, a, {false, true}); }
+Tensor outer_gram(const Tensor& a) { return matmul(a, conj(a), {false, true}); }
 
 // A decomposition gives back its input, from factors whose columns are orthonormal. Each check is
 // scaled by the mean square of the input, so that it has derivatives to compare.
@@ -162,13 +170,88 @@ OpCase svd_row(const Position& shape) {
 // Makes the input symmetric and definite. A dtype that the op refuses goes to it as it is.
 MultiFunction on_symmetric(const char* op, const std::function<Tensors(const Tensors&)>& finish) {
   return [=](const Tensors& in) {
-    const bool prepare = in[0].dtype() == float32 || in[0].dtype() == float64;
+    const std::vector<DType> taken = op_info(op).dtypes;
+    const bool prepare = std::count(taken.begin(), taken.end(), in[0].dtype()) != 0;
     return finish(call(op, {prepare ? outer_gram(in[0]) : in[0]}));
   };
 }
 
 const Reference outer_gram_reference =
     one([](const Arrays& in) { return times(in[0], transposed(in[0])); });
+
+OpCase cholesky_row(const Input& root) {
+  return {"Cholesky",
+          "linalg.cholesky",
+          "linalg.cholesky",
+          {root},
+          {},
+          outer_gram_reference,
+          on_symmetric("Cholesky", [](const Tensors& l) {
+            return Tensors{matmul(l[0], conj(linalg::band_part(l[0], -1, 0)), {false, true})};
+          })};
+}
+
+// With a `run`, so that no row of the matrix is repeated: a singular one has no gradient.
+OpCase slogdet_row(const Input& matrix) {
+  return {"LogMatrixDeterminant",
+          "linalg.slogdet",
+          "linalg.slogdet",
+          {matrix},
+          {},
+          [](const Arrays& in, DType /*unused*/) {
+            const Number value = determinant(in[0]);
+            return Arrays{scalar(value / std::abs(value)), scalar(std::log(std::abs(value)))};
+          },
+          [](const Tensors& in) { return call("LogMatrixDeterminant", in); }};
+}
+
+OpCase for_complex(OpCase row) {
+  row.only = {complex64, complex128};
+  row.slack = 4;
+  return row;
+}
+
+Array left_inverse(const Array& a) {
+  return times(inverse(times(transposed(a), a)), transposed(a));
+}
+
+// The pseudo-inverse of B C, where B has independent columns and C independent rows.
+Array product_inverse(const Array& b, const Array& c) {
+  return times(transposed(left_inverse(transposed(c))), left_inverse(b));
+}
+
+// Runs an op on the product of the first two inputs, which keeps its rank as they change.
+MultiFunction on_product(const char* op) {
+  return [=](Tensors in) {
+    in[1] = matmul(in[0], in[1]);
+    return call(op, Tensors(in.begin() + 1, in.end()));
+  };
+}
+
+const Input tall_factor{{4, 2}, 0, 0, none, {1, 0.5, -1, 1, 0.25, 2, 1.5, -0.5}};
+const Input wide_factor{{2, 3}, 0, 0, none, {1, -0.5, 0.25, 0.5, 1, -1}};
+
+// The matrix whose diagonals above, on and below the main one are the rows of `diagonals`.
+Array tridiagonal(const Array& diagonals) {
+  const int64_t n = diagonals.shape[1];
+  return {{n, n}, [&](const Position& p) {
+            return std::abs(p[0] - p[1]) > 1 ? 0 : diagonals.at({1 + p[0] - p[1], p[0]});
+          }};
+}
+
+// V diag(w) V^-1 gives back the input, and the vectors have length 1.
+OpCase eig_row() {
+  const Reference reference = [](const Arrays& in, DType /*unused*/) {
+    return Arrays{
+        in[0], summed({"ii", "j"}, "j", {in[0], Array({3}, [](const Position&) { return 1.0; })})};
+  };
+  return {"Eig", "linalg.eig", "linalg.eig", {seeded}, {}, reference, [](const Tensors& in) {
+            const Tensors parts = call("Eig", in);
+            const Tensor& v = parts[1];
+            return Tensors{matmul(v * parts[0], linalg::inv(v)),
+                           reduce_sum(v * conj(v), 0) * reduce_sum(parts[0])};
+          }};
+}
 
 const Rows rows({
     einsum_row("ij,jk->ik", {{{2, 3}}, {{3, 4}}}, contracted({"ij", "jk"}, "ik")),
@@ -208,16 +291,7 @@ const Rows rows({
      {{{2, 5, 4}}, indices({}, {1}), indices({}, {2})},
      {},
      one([](const Arrays& in) { return banded(in[0], 1, 2); })},
-    {"Cholesky",
-     "linalg.cholesky",
-     "linalg.cholesky",
-     {regular},
-     {},
-     outer_gram_reference,
-     on_symmetric("Cholesky",
-                  [](const Tensors& l) {
-                    return Tensors{matmul(l[0], linalg::band_part(l[0], -1, 0), {false, true})};
-                  })},
+    cholesky_row(regular),
     {"CholeskySolve", "", "cholesky_solve", {triangular, sides}, {}, one([](const Arrays& in) {
        const Array l = banded(in[0], 3, 0);
        return times(inverse(times(l, transposed(l))), in[1]);
@@ -235,7 +309,7 @@ const Rows rows({
        return summed({"ij", "bjk"}, "bik", {inverse(in[0]), in[1]});
      })},
     {"MatrixSolve", "", "", {regular, {{3}}}, {{"adjoint", true}}, one([](const Arrays& in) {
-       return summed({"ji", "j"}, "i", {inverse(in[0]), in[1]});
+       return summed({"ij", "j"}, "i", {inverse(transposed(in[0])), in[1]});
      })},
     {"MatrixSolveLs",
      "linalg.lstsq",
@@ -257,15 +331,7 @@ const Rows rows({
     {"MatrixDeterminant", "linalg.det", "linalg.det", {{{4, 4}}}, {}, one([](const Arrays& in) {
        return scalar(determinant(in[0]));
      })},
-    {"LogMatrixDeterminant",
-     "linalg.slogdet",
-     "linalg.slogdet",
-     {regular},
-     {},
-     [](const Arrays& in, DType /*unused*/) {
-       const Number value = determinant(in[0]);
-       return Arrays{scalar(value / std::abs(value)), scalar(std::log(std::abs(value)))};
-     }},
+    slogdet_row(regular),
     qr_row({4, 3}),
     qr_row({2, 4}),
     svd_row({4, 3}),
@@ -280,6 +346,54 @@ const Rows rows({
                   [](const Tensors& parts) {
                     return Tensors{matmul(parts[1] * parts[0], parts[1], {false, true})};
                   })},
+    {"Pinv", "linalg.pinv", "linalg.pinv", {{{5, 2}}}, {}, one([](const Arrays& in) {
+       return left_inverse(in[0]);
+     })},
+    {"Pinv", "", "", {{{2, 4}}}, {{"rcond", 1e-3}}, one([](const Arrays& in) {
+       return transposed(left_inverse(transposed(in[0])));
+     })},
+    {"Pinv",
+     "",
+     "",
+     {tall_factor, wide_factor},
+     {},
+     one([](const Arrays& in) { return product_inverse(in[0], in[1]); }),
+     on_product("Pinv")},
+    {"MinNormLstsq",
+     "linalg.lstsq",
+     "linalg.lstsq",
+     {tall_factor, wide_factor, {{4, 2}}},
+     {},
+     one([](const Arrays& in) { return times(product_inverse(in[0], in[1]), in[2]); }),
+     on_product("MinNormLstsq")},
+    {"TridiagonalSolve",
+     "",
+     "",
+     {{{3, 4}, -3, 3}, {{2, 4, 2}}},
+     {},
+     one([](const Arrays& in) {
+       return summed({"ij", "bjk"}, "bik", {inverse(tridiagonal(in[0])), in[1]});
+     }),
+     {},
+     4},
+    eig_row(),
+    for_complex(cholesky_row(seeded)),
+    for_complex(slogdet_row(seeded)),
+    for_complex(triangular_row(true, true, seeded)),
+    for_complex(triangular_row(false, false, seeded)),
+    for_complex({"MatrixSolve", "", "", {seeded, sides}, {}, one([](const Arrays& in) {
+                   return times(inverse(in[0]), in[1]);
+                 })}),
+    for_complex(
+        {"MatrixSolve", "", "", {seeded, sides}, {{"adjoint", true}}, one([](const Arrays& in) {
+           return times(inverse(transposed(in[0])), in[1]);
+         })}),
+    for_complex({"MatrixInverse", "", "", {seeded}, {}, one([](const Arrays& in) {
+                   return inverse(in[0]);
+                 })}),
+    for_complex({"MatrixInverse", "", "", {seeded}, {{"adjoint", true}}, one([](const Arrays& in) {
+                   return inverse(transposed(in[0]));
+                 })}),
     {"MatrixExponential", "", "linalg.matrix_exp", {regular}, {}, one([](const Arrays& in) {
        return exponential(in[0]);
      })},

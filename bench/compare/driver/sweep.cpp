@@ -20,7 +20,7 @@ enum Traits : unsigned {
   no_gradient = 1,
   own_values = 2,    // random, or fixed only up to signs
   own_gradient = 4,  // libtorch gives one for the triangle that is never read
-  decomposition = 8  // Eigen's, and reported without a target
+  no_target = 8      // reported, and not tuned
 };
 
 // Ops that take the same inputs.
@@ -113,9 +113,11 @@ std::vector<Family> linalg_families(int64_t side) {
           {"expm", {a}},
           {"triangular_solve", {a, b}},
           {"cholesky_solve", {a, b}, own_gradient},
-          {"cholesky inv det slogdet svd eigh", {a}, decomposition},
-          {"solve lstsq", {a, b}, decomposition},
-          {"qr", {a}, decomposition | own_values}};
+          {"cholesky inv det slogdet svd eigh pinv", {a}},
+          {"solve lstsq min_norm_lstsq", {a, b}},
+          {"qr", {a}, own_values},
+          {"tridiagonal_solve", {{{n - 1}}, {{n}, 3, 4}, {{n - 1}}, b}},
+          {"eig", {b}, no_target}};
 }
 
 std::vector<Row> sweep_rows(int64_t side, bool float64, bool backward) {
@@ -129,7 +131,7 @@ std::vector<Row> sweep_rows(int64_t side, bool float64, bool backward) {
         Row& row = rows.emplace_back();
         row.name = op + " " + text_of(family.inputs[0].shape);
         row.task = {op, family.inputs, float64, /*threads=*/1, backward};
-        row.target = (family.traits & decomposition) != 0 ? 0 : least_ratio;
+        row.target = (family.traits & no_target) != 0 ? 0 : least_ratio;
         row.same_values =
             (family.traits & (backward ? own_values | own_gradient : own_values)) == 0;
       }

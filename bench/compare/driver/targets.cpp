@@ -264,6 +264,23 @@ std::vector<Row> linalg_rows() {
   return rows;
 }
 
+std::vector<Row> orthogonal_rows() {
+  std::vector<Row> rows;
+  for (const bool float64 : {false, true}) {
+    for (const int64_t n : {128, 512}) {
+      const Input square{{n, n}}, tall{{2 * n, n}}, column{{2 * n, 1}};
+      for (const Task& task :
+           {Task{"qr", {square}, float64}, Task{"eigh", {square}, float64},
+            Task{"svd", {square}, float64}, Task{"lstsq", {tall, column}, float64}}) {
+        const std::string size = text_of(task.inputs[0].shape);
+        rows.push_back({task.work + " " + size + (float64 ? " float64" : " float32"), task, 0.8});
+        rows.back().same_values = task.work != "qr";  // whose rows may differ in sign
+      }
+    }
+  }
+  return rows;
+}
+
 std::vector<Row> jacobian_rows() {
   const Task task{"quadrotor_jacobians", {{{12}}, {{4}}}, /*float64=*/true};
   return {{"both Jacobians, 12 states and 4 inputs", task, 10}};
@@ -308,6 +325,7 @@ std::vector<Group> target_groups() {
           {"tuned", "libtorch channels-last, with its private fused Adam", tuned_peer_rows()},
           {"memory", "Peak memory of tensors", memory_rows()},
           {"linalg", "Decompositions with the backward pass, in float64", linalg_rows()},
+          {"orthogonal", "Orthogonal decompositions", orthogonal_rows()},
           {"jacobians", "Jacobians of a quadrotor's step, in float64", jacobian_rows()},
           {"overhead", "Costs beside xtape's own", overhead_rows()}};
 }

@@ -199,6 +199,11 @@ const NamedOp ops[] = {
     {"triangular_solve", [](In x) { return at::linalg_solve_triangular(x[0], x[1], /*upper=*/false); }},
     {"solve", [](In x) { return at::linalg_solve(x[0], x[1]); }},
     {"lstsq", [](In x) { return std::get<0>(at::linalg_lstsq(x[0], x[1])); }},
+    {"min_norm_lstsq", [](In x) { return at::linalg_pinv(x[0]).mm(x[1]); }},
+    {"pinv", [](In x) { return at::linalg_pinv(x[0]); }},
+    // libtorch has no solver for bands.
+    {"tridiagonal_solve", [](In x) { return at::linalg_solve(x[0].diag(-1) + x[1].diag() + x[2].diag(1), x[3]); }},
+    {"eig", [](In x) { return std::get<0>(at::linalg_eig(x[0])).abs().sum(); }},
     {"slogdet", [](In x) { return std::get<1>(at::linalg_slogdet(x[0])); }},
     {"qr", [](In x) { return std::get<1>(at::linalg_qr(x[0])); }},
     {"svd", [](In x) { return std::get<1>(at::linalg_svd(x[0], /*full_matrices=*/false)); }},
