@@ -4,7 +4,6 @@
 #include <memory>
 #include <queue>
 
-#include "autodiff/tangent.hpp"
 #include "core/check.hpp"
 #include "core/small_array.hpp"
 #include "dispatch/algebra.hpp"
@@ -242,17 +241,49 @@ void Sweep::backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gr
   }
 }
 
-Tensor Sweep::forward(const Tensor* seeds, const Tensor& target) {
-  const Value* goal = tape_.find(target);
-  if (!reaches(goal)) return {};
-  // A tangent goes at its last use, which may then write over it.
-  const Scratch<std::uint32_t> uses(count_);
-  for_each_index([&](std::uint32_t index) { uses[index] = index == goal->index ? 1 : 0; });
+void Sweep::count_uses(std::uint32_t* uses) const {
+  for_each_index([&](std::uint32_t index) { uses[index] = 0; });
   for (const Entry* entry : entries_) {
     for (const Edge& input : entry->inputs()) {
       if (reaches(input.value)) ++uses[input.value->index];
     }
   }
+}
+
+Sweep::Extent Sweep::extent() const {
+  const Scratch<std::uint32_t> uses(count_);
+  count_uses(uses.data());
+  Extent extent;
+  std::int64_t live = 0;
+  const auto size_of = [](const Value& value) {
+    return product(value.shape, 0, value.shape.size());
+  };
+  const auto bytes_of = [&](const Value& value) {
+    return size_of(value) * static_cast<std::int64_t>(dtype_size(value.dtype));
+  };
+  const auto add = [&](const Value* value) {
+    if (!reaches(value)) return;
+    ++extent.values;
+    extent.elements += size_of(*value);
+    extent.most_bytes = std::max(extent.most_bytes, live += bytes_of(*value));
+  };
+  for (const Value* source : sources_) add(source);
+  for (const Entry* entry : entries_) {
+    for (const Edge& output : entry->outputs()) add(output.value);
+    for (const Edge& input : entry->inputs()) {
+      if (reaches(input.value) && --uses[input.value->index] == 0) live -= bytes_of(*input.value);
+    }
+  }
+  return extent;
+}
+
+Tensor Sweep::forward(const Tensor* seeds, const Tensor& target, Push push) {
+  const Value* goal = tape_.find(target);
+  if (!reaches(goal)) return {};
+  // A tangent goes at its last use, which may then write over it.
+  const Scratch<std::uint32_t> uses(count_);
+  count_uses(uses.data());
+  ++uses[goal->index];
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     if (sources_[i] != nullptr) totals_[sources_[i]->index] = seeds[i];
   }
@@ -268,7 +299,7 @@ Tensor Sweep::forward(const Tensor* seeds, const Tensor& target) {
       tangents[i] = --uses[input->index] == 0 ? std::move(tangent) : tangent;
       any |= tangents[i].defined();
     }
-    if (any) push_tangents(*entry, tangents.data(), &totals_[first], rules_, true);
+    if (any) push(*entry, tangents.data(), &totals_[first], rules_);
   }
   Tensor result = std::move(totals_[goal->index]);
   for_each_index([&](std::uint32_t index) { totals_[index] = Tensor(); });

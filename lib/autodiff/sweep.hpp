@@ -30,9 +30,18 @@ class Sweep final : Backward::Sink {
   /// entry is freed once it has run.
   void backward(Span<const Tensor> targets, const Tensor* seeds, Tensor* gradients, bool last_pass);
 
-  /// Forward mode: the tangent of `target`, given that of each source. It is `exact`, as
-  /// `push_tangents` means it.
-  Tensor forward(const Tensor* seeds, const Tensor& target);
+  /// Gives the tangents of an entry's outputs from those of its inputs, as `push_tangents` does.
+  using Push =
+      FunctionRef<void(const Entry&, Tensor* inputs, Tensor* outputs, const RunningRules&)>;
+
+  /// Forward mode: the tangent of `target`, given that of each source.
+  Tensor forward(const Tensor* seeds, const Tensor& target, Push push);
+
+  /// Of the values that a source leads to. `most_bytes` are alive at one time of a forward pass.
+  struct Extent {
+    std::int64_t values = 0, elements = 0, most_bytes = 0;
+  };
+  Extent extent() const;
 
  private:
   enum Flag : std::uint8_t { reached = 1, is_source = 2, is_stop = 4 };
@@ -43,6 +52,7 @@ class Sweep final : Backward::Sink {
   void keep_to_ancestors(Span<const Tensor> targets);
   template <class F>
   void for_each_index(const F& f) const;
+  void count_uses(std::uint32_t* uses) const;
   void mark_reached(Span<const Tensor> stops);
   void step_back(const Entry& entry, std::size_t inputs, std::size_t outputs);
   void step_back_from_source(const Entry& entry, const bool* needed);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "dispatch/algebra.hpp"
+#include "dispatch/batch.hpp"
 #include "dispatch/registered.hpp"
 
 #include "autodiff/sweep.hpp"
@@ -65,9 +66,14 @@ class BorrowedEdges {
   std::size_t count_;
 };
 
-// The Jacobian is diagonal, so the rule, which multiplies by its conjugate, serves both ways.
-Tensor through_elementwise(const Entry& entry, Tensor* tangents) {
+// In place of a count of rows, for tangents that are not mapped.
+constexpr std::int64_t unmapped = 0;
+
+// The Jacobian is diagonal, so the rule, which multiplies by its conjugate, serves both ways. It
+// broadcasts, and so serves many rows too.
+Tensor through_elementwise(const Entry& entry, Tensor* tangents, std::int64_t count) {
   const Recorded op(entry);
+  const Shape& shape = op.output_shape();
   const bool complex = is_complex(op.output_dtype());
   SmallArray<bool> needed(entry.input_count);
   SmallArray<Tensor> terms(entry.input_count);
@@ -76,6 +82,10 @@ Tensor through_elementwise(const Entry& entry, Tensor* tangents) {
   for (int i = 0; i < op.input_count(); ++i) {
     if (!tangents[i].defined()) continue;
     needed[i] = true;
+    if (count != unmapped && node(tangents[i]).shape.size() <= shape.size()) {
+      const Batch::Input input{&tangents[i], &op.input_shape(i), true};
+      tangents[i] = Batch(count, {&input, 1}, shape, nullptr).aligned(0, shape.size());
+    }
     if (complex) tangents[i] = algebra::conjugate(tangents[i]);
     Backward(entry, &tangents[i], needed.data(), collector).run();
     needed[i] = false;
@@ -83,13 +93,33 @@ Tensor through_elementwise(const Entry& entry, Tensor* tangents) {
   }
   if (!sum.defined()) return sum;
   if (complex) sum = algebra::conjugate(sum);
-  return sum.shape() == op.output_shape() ? sum : algebra::broadcast(sum, op.output_shape());
+  const Shape& got = node(sum).shape;
+  if (count == unmapped) return got == shape ? sum : algebra::broadcast(sum, shape);
+  const bool is_whole =
+      got.size() == shape.size() + 1 && std::equal(shape.begin(), shape.end(), got.begin() + 1);
+  return is_whole ? sum : algebra::broadcast(sum, joined({count}, shape));
 }
 
-void through_linear(const Entry& entry, Tensor* tangents, Tensor* outputs) {
+// Runs the entry's op on other inputs, of which those that are their own `tangents` have the rows.
+bool run_again(const Entry& entry, Inputs inputs, Tensor* tangents, Tensor* outputs,
+               std::int64_t count) {
+  const Span<Tensor> results(outputs, entry.output_count);
+  Tensor* spent =
+      entry.def->calculus == Calculus::linear && inputs[0] == tangents ? tangents : nullptr;
+  if (count == unmapped) return entry.def->run(entry.state, inputs, results, spent);
+  const Recorded op(entry);
+  SmallArray<Batch::Input, 16> rows(inputs.size());
+  for (int i = 0; i < op.input_count(); ++i) {
+    rows[i] = {inputs[i], &op.input_shape(i), inputs[i] == &tangents[i]};
+  }
+  return Batch(count, {rows.data(), inputs.size()}, op.output_shape(), spent)
+      .run(*entry.def, entry.state, results);
+}
+
+bool through_linear(const Entry& entry, Tensor* tangents, Tensor* outputs, std::int64_t count) {
   const Recorded op(entry);
   SmallArray<Tensor> zeros(entry.input_count);
-  SmallArray<const Tensor*> inputs(entry.input_count);
+  SmallArray<const Tensor*, 16> inputs(entry.input_count);
   for (int i = 0; i < op.input_count(); ++i) {
     if (tangents[i].defined()) {
       inputs[i] = &tangents[i];
@@ -99,11 +129,10 @@ void through_linear(const Entry& entry, Tensor* tangents, Tensor* outputs) {
       inputs[i] = &op.input(i);
     }
   }
-  entry.def->run(entry.state, {inputs.data(), entry.input_count}, {outputs, entry.output_count},
-                 tangents[0].defined() ? &tangents[0] : nullptr);
+  return run_again(entry, {inputs.data(), entry.input_count}, tangents, outputs, count);
 }
 
-Tensor through_bilinear(const Entry& entry, const Tensor* tangents) {
+bool through_bilinear(const Entry& entry, Tensor* tangents, Tensor* outputs, std::int64_t count) {
   SmallArray<const Tensor*> inputs(entry.input_count);
   Tensor sum;
   for (int side = 0; side < 2; ++side) {
@@ -111,10 +140,29 @@ Tensor through_bilinear(const Entry& entry, const Tensor* tangents) {
     for (std::uint32_t i = 0; i < entry.input_count; ++i) inputs[i] = &entry.edges[i].saved;
     inputs[side] = &tangents[side];
     Tensor term;
-    entry.def->run(entry.state, {inputs.data(), entry.input_count}, {&term, 1}, nullptr);
+    if (!run_again(entry, {inputs.data(), entry.input_count}, tangents, &term, count)) return false;
     add_term(sum, std::move(term));
   }
-  return sum;
+  outputs[0] = std::move(sum);
+  return true;
+}
+
+// False if the op's calculus says nothing of its tangents.
+bool through_calculus(const Entry& entry, Tensor* tangents, Tensor* outputs, std::int64_t count) {
+  const Calculus calculus = entry.def->calculus;
+  if (entry.rule || entry.def->tangent != nullptr) return false;
+  if (calculus == Calculus::linear) return through_linear(entry, tangents, outputs, count);
+  if (calculus == Calculus::bilinear) return through_bilinear(entry, tangents, outputs, count);
+  if (calculus == Calculus::elementwise) outputs[0] = through_elementwise(entry, tangents, count);
+  return calculus == Calculus::elementwise;
+}
+
+void check_tangents(const Entry& entry, Tensor* outputs, const RunningRules& rules) {
+  for (Tensor& tangent : Span<Tensor>(outputs, entry.output_count)) {
+    if (!tangent.defined()) continue;
+    rules.check(*entry.def, tangent, "forward derivative");
+    if (!is_differentiable(node(tangent).dtype)) tangent = Tensor();
+  }
 }
 
 // A rule is the linear map u -> J'u. Its own gradient with respect to u, seeded with t, is Jt.
@@ -159,24 +207,20 @@ void through_transposed_rule(const Entry& entry, const Tensor* tangents, Tensor*
 void push_tangents(const Entry& entry, Tensor* inputs, Tensor* outputs, const RunningRules& rules,
                    bool exact) {
   rules.enter(entry);
-  const OpDef& def = *entry.def;
-  const Calculus calculus = entry.rule ? Calculus::general : def.calculus;
-  if (!entry.rule && def.tangent != nullptr) {
-    def.tangent(entry.state, Recorded(entry), inputs, outputs);
-  } else if (calculus == Calculus::elementwise) {
-    outputs[0] = through_elementwise(entry, inputs);
-  } else if (calculus == Calculus::linear) {
-    through_linear(entry, inputs, outputs);
-  } else if (calculus == Calculus::bilinear) {
-    outputs[0] = through_bilinear(entry, inputs);
-  } else {
+  if (!entry.rule && entry.def->tangent != nullptr) {
+    entry.def->tangent(entry.state, Recorded(entry), inputs, outputs);
+  } else if (!through_calculus(entry, inputs, outputs, unmapped)) {
     through_transposed_rule(entry, inputs, outputs, exact);
   }
-  for (Tensor& tangent : Span<Tensor>(outputs, entry.output_count)) {
-    if (!tangent.defined()) continue;
-    rules.check(def, tangent, "forward derivative");
-    if (!is_differentiable(tangent.dtype())) tangent = Tensor();
-  }
+  check_tangents(entry, outputs, rules);
+}
+
+bool push_rows_of_tangents(const Entry& entry, Tensor* inputs, Tensor* outputs,
+                           const RunningRules& rules, std::int64_t count) {
+  rules.enter(entry);
+  if (!through_calculus(entry, inputs, outputs, count)) return false;
+  check_tangents(entry, outputs, rules);
+  return true;
 }
 
 void ForwardLevel::seed(const Tensor& x, const Tensor& tangent) const {

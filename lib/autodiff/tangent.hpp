@@ -16,6 +16,11 @@ struct OpaqueRuleError : GradientError {
 void push_tangents(const Entry& entry, Tensor* inputs, Tensor* outputs, const RunningRules& rules,
                    bool exact = false);
 
+/// The same for tangents that have `count` rows each, if the op's calculus and batching rule give
+/// them at once. If not it is false, and has used nothing up.
+bool push_rows_of_tangents(const Entry& entry, Tensor* inputs, Tensor* outputs,
+                           const RunningRules& rules, std::int64_t count);
+
 /// One level of forward mode. It computes each op's tangents as the op runs, unseen by itself and
 /// by recorders that started later, and keeps them on the outputs.
 class ForwardLevel final : public Recorder {

@@ -3,6 +3,7 @@
 
 #include "autodiff/gradient.hpp"
 #include "autodiff/sweep.hpp"
+#include "autodiff/tangent.hpp"
 #include "ops/array/slice.hpp"
 #include "ops/casts.hpp"
 #include "program/rows.hpp"
@@ -18,11 +19,12 @@ namespace {
 constexpr std::int64_t chunk_bytes = 8 << 20;
 // Recording and batching a sweep costs about as much as this many sweeps.
 constexpr std::int64_t most_looped = 3;
+constexpr std::int64_t few_elements = 16;
 
-// Rows [first, first + count) of an identity matrix.
+// Rows [first, first + count) of an identity matrix. Those outside it are zeros.
 Tensor identity_rows(std::int64_t first, std::int64_t count, std::int64_t size, DType dtype) {
   Tensor rows = allocate_zeros("jacobian", dtype, {count, size});
-  for (std::int64_t i = 0; i < count; ++i) {
+  for (std::int64_t i = std::max<std::int64_t>(-first, 0); i < std::min(count, size - first); ++i) {
     store_scalar("jacobian", 1, dtype,
                  mutable_data<char>(rows) + (i * size + first + i) * dtype_size(dtype));
   }
@@ -55,6 +57,19 @@ void map_over_identity(const char* function, std::int64_t size, DType dtype, Row
   }
 }
 
+// Forward mode for rows of tangents. Most ops take them as they are, with nothing to record.
+void push_rows(const char* function, const Entry& entry, Tensor* inputs, Tensor* outputs,
+               const RunningRules& rules, std::int64_t count) {
+  if (push_rows_of_tangents(entry, inputs, outputs, rules, count)) return;
+  const auto push_a_row = [&](Tensors row) {
+    Tensors results(entry.output_count);
+    push_tangents(entry, row.data(), results.data(), rules, true);
+    return results;
+  };
+  Tensors results = map_rows(function, push_a_row, {inputs, inputs + entry.input_count});
+  std::move(results.begin(), results.end(), outputs);
+}
+
 // The Jacobians of one target. Each is built as [batch, target's row, source's row], where a plain
 // Jacobian is a batch of one.
 class Jacobians {
@@ -76,7 +91,9 @@ class Jacobians {
 
   // Undefined where the source is unconnected. The caller holds a use of the tape.
   Tensors run() {
-    if (!Sweep(tape_, values_, {&target_, 1}).reaches(tape_.find(target_))) {
+    if (const Sweep sweep(tape_, values_, {&target_, 1}); sweep.reaches(tape_.find(target_))) {
+      extent_ = sweep.extent();
+    } else {
       return Tensors(sources_.size());
     }
     Tensors results = forward_is_cheaper() ? by_columns_if_possible() : by_rows();
@@ -130,14 +147,17 @@ class Jacobians {
   // A complex source's gradient is not its tangent's transpose, so only reverse mode gives it.
   bool forward_is_cheaper() const {
     const auto is_real = [](const Source& source) { return !is_complex(source.dtype); };
-    return column_count() < row_size(target_.shape()) &&
-           std::all_of(sources_.begin(), sources_.end(), is_real);
+    if (!std::all_of(sources_.begin(), sources_.end(), is_real)) return false;
+    const std::int64_t rows = row_size(target_.shape()), columns = column_count();
+    // On a few numbers an op's overhead is its cost, and forward mode has far less.
+    const bool is_small = rows > most_looped && extent_.elements <= few_elements * extent_.values;
+    return is_small ? 2 * columns <= 3 * rows : columns < rows;
   }
 
   // A vector as a seed for each row of the batch of a tensor.
-  Tensor seed_for(const Tensor& vector, const Shape& shape, DType dtype) const {
+  Tensor seed_for(const Tensor& vector, const Shape& shape) const {
     const Shape row = subshape(shape, batch_rank_, shape.size());
-    const Tensor seed = in_dtype(row.size() == 1 ? vector : reshape(vector, row), dtype);
+    const Tensor seed = row.size() == 1 ? vector : reshape(vector, row);
     return batch_rank_ == 0 ? seed : broadcast_to(seed, shape);
   }
 
@@ -167,7 +187,7 @@ class Jacobians {
       return gradients;
     };
     const auto one_row = [&](const Tensors& unit) {
-      const Tensor seed = seed_for(unit[0], target_.shape(), target_.dtype());
+      const Tensor seed = seed_for(unit[0], target_.shape());
       Tensors gradients = pull_back(seed), imaginary;
       for (std::size_t i = 0; i < gradients.size(); ++i) {
         if (!has_two_parts(i) || !gradients[i].defined()) continue;
@@ -187,29 +207,44 @@ class Jacobians {
     return results;
   }
 
+  // Rows of an identity as seeds for each row of the batch of a source.
+  Tensor seeds_for(const Source& source, std::int64_t first, std::int64_t count) const {
+    const Shape& shape = *source.shape;
+    Shape one_batch = joined({count}, shape);
+    if (batch_rank_ == 1) one_batch[1] = 1;
+    const Tensor seeds =
+        reshape(identity_rows(first, count, row_size(shape), source.dtype), one_batch);
+    return batch_rank_ == 0 ? seeds : broadcast_to(seeds, joined({count}, shape));
+  }
+
   // The columns of all the sources lie side by side.
   Tensors by_columns() {
     Sweep sweep(tape_, values_, {&target_, 1});
-    const auto one_column = [&](const Tensors& unit) {
-      Tensors seeds(sources_.size());
-      for (std::int64_t i = 0, start = 0; start < unit[0].size(); start += columns_of(i++)) {
-        if (columns_of(i) == 0) continue;
-        seeds[i] = seed_for(narrow(unit[0], 0, start, columns_of(i)), *sources_[i].shape,
-                            sources_[i].dtype);
-      }
-      return Tensors{sweep.forward(seeds.data(), target_)};
-    };
     Tensors results(sources_.size());
-    const auto take = [&](std::int64_t first, const Tensors& swept) {
-      const Tensor& columns = swept[0];
-      std::int64_t start = 0;
-      for (std::size_t i = 0; columns.defined() && i < results.size(); start += columns_of(i++)) {
-        const std::int64_t low = std::max(first, start);
-        const std::int64_t count = std::min(first + columns.dim(0), start + columns_of(i)) - low;
-        if (count > 0) place(results[i], i, 2, low - start, narrow(columns, 0, low - first, count));
-      }
-    };
-    map_over_identity(function_, column_count(), real_dtype(target_.dtype()), one_column, take);
+    const std::int64_t chunk = std::max<std::int64_t>(chunk_bytes / (extent_.most_bytes + 1), 1);
+    for (std::int64_t first = 0; first < column_count(); first += chunk) {
+      const std::int64_t count = std::min(chunk, column_count() - first);
+      const auto for_each_source = [&](const auto& f) {
+        for (std::int64_t i = 0, start = 0; start < first + count; start += columns_of(i++)) {
+          const std::int64_t low = std::max(first, start);
+          const std::int64_t high = std::min(first + count, start + columns_of(i));
+          if (high > low) f(i, start, low, high);
+        }
+      };
+      Tensors seeds(sources_.size());
+      for_each_source([&](std::int64_t i, std::int64_t start, auto /*low*/, auto /*high*/) {
+        seeds[i] = seeds_for(sources_[i], first - start, count);
+      });
+      const Tensor columns = sweep.forward(
+          seeds.data(), target_,
+          [&](const Entry& entry, Tensor* in, Tensor* out, const RunningRules& rules) {
+            push_rows(function_, entry, in, out, rules, count);
+          });
+      if (!columns.defined()) continue;
+      for_each_source([&](std::int64_t i, std::int64_t start, std::int64_t low, std::int64_t high) {
+        place(results[i], i, 2, low - start, narrow(columns, 0, low - first, high - low));
+      });
+    }
     return results;
   }
 
@@ -228,6 +263,7 @@ class Jacobians {
   std::size_t batch_rank_;
   std::vector<Source> sources_;
   std::vector<Value*> values_;
+  Sweep::Extent extent_;
 };
 
 Tensor of_tape(const char* function, const GradientTape& gradient_tape, const Tensor& target,

@@ -147,7 +147,39 @@ void check_mapping(const Trial& trial, unsigned mapped, int place) {
   if (!may_loop) CHECK(message == nothing);
 }
 
+// Padding the result makes forward mode the cheaper, and padding the argument reverse mode.
+void check_jacobians(const Trial& trial, std::size_t input) {
+  const Tensor& x = trial.inputs()[input];
+  const Function f = [&](const Tensor& flat) {
+    Tensors inputs = trial.inputs(), parts = {zeros({0}, float64)};
+    inputs[input] = reshape(flat(Slice{0, x.size()}), x.shape());
+    for (const Tensor& y : trial.run(inputs))
+      parts.push_back(reshape(cast(y, float64), {y.size()}));
+    return concat(parts, 0);
+  };
+  const Tensor flat = reshape(x, {x.size()});
+  const std::int64_t rows = f(flat).size();
+  const Tensor forward = jacobian(
+      [&](const Tensor& v) {
+        return pad(f(v), {{0, 2 * x.size()}});
+      },
+      flat);
+  const Tensor reverse = jacobian(f, pad(flat, {{0, 2 * rows}}));
+  check_alike(trial, {forward(Slice{0, rows})}, {reverse(all, Slice{0, x.size()})});
+}
+
 }  // namespace
+
+TEST_CASE("each op has one Jacobian, whichever way its rows are swept") {
+  for_each_trial(true, [](const Trial& trial) {
+    if (trial.dtype() != float64 || op_info(trial.row().op).gradient == GradientKind::cut) return;
+    for (std::size_t i = 0; i < trial.inputs().size(); ++i) {
+      const Tensor& x = trial.inputs()[i];
+      const bool is_seeded = trial.row().inputs[i].values.empty();
+      if (x.dtype() == float64 && x.size() <= 200 && is_seeded) check_jacobians(trial, i);
+    }
+  });
+}
 
 TEST_CASE("each op, recorded on some inputs, gives its values and gradients on others") {
   for_each_trial(true, [](const Trial& trial) {

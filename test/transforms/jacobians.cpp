@@ -27,7 +27,7 @@ TEST_CASE("the Jacobian of a complex function of a real is what jvp gives") {
 
 TEST_CASE("a tall Jacobian calls a user's rule once") {
   int calls = 0;
-  const Tensor times = linspace(0.0, 1.0, 2000), x = constant({1.0, 2.0, 3.0, 4.0});
+  const Tensor times = linspace(0.0, 1.0, 2000), x = constant({1.0, 2.0, 3.0});
   const MultiFunction twice = custom_gradient([](const Tensors& in) { return Tensors{in[0] * 2}; },
                                               [&](const Operation& /*op*/, const Tensors& g) {
                                                 ++calls;
@@ -37,7 +37,7 @@ TEST_CASE("a tall Jacobian calls a user's rule once") {
     ++calls;
     return Tensors{sin(in[0])};
   });
-  const auto curve = [&](const Tensor& p) { return p[0] * exp(-p[1] * times) + p[2] * p[3]; };
+  const auto curve = [&](const Tensor& p) { return p[0] * exp(-p[1] * times) + p[2]; };
   const Tensor got = jacobian([&](const Tensor& p) { return again(twice({curve(p)}))[0]; }, x);
   CHECK_TENSOR(got, by_columns([&](const Tensor& p) { return sin(2 * curve(p)); }, x), 1e-14);
   CHECK(calls == 3);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/map.hpp"
 #include "dispatch/op.hpp"
 #include "ops/array/arguments.hpp"
 #include "ops/array/family.hpp"
@@ -270,23 +271,40 @@ struct Position : Op {
   static constexpr auto calculus = Calculus::linear;
   std::size_t axis;
   std::int64_t position;
+  bool may_copy = false;
 
   void fields(Fields& field) {
     field("axis", axis);
     field("position", position);
+    field.identity(may_copy);
   }
   Region within(const Region& all) const {
     return {without(all.shape, axis), without(all.strides, axis), position * all.strides[axis]};
   }
   Tensor forward(const Tensor& x) const {
-    return detached_if_small(axis == 0 && node(x).contiguous ? block_of(x, 1, position)
-                                                             : view(x, within(region_of(x))));
+    const Node& source = node(x);
+    if (axis == 0 && source.contiguous) return detached_if_small(block_of(x, 1, position));
+    // A short column is copied, since each op that read it in place would take longer than that.
+    if (may_copy && source.contiguous && source.shape.size() == 2 &&
+        source.shape[0] <= most_small_size) {
+      Tensor column = allocate(function, source.dtype, {source.shape[0]});
+      with_size(element_size(x), [&](auto size) {
+        const std::int64_t pitch = source.shape[1] * size;
+        const char* from = address(x, position);
+        for (char *to = address(column), *end = to + source.shape[0] * size; to != end;
+             to += size, from += pitch) {
+          std::memcpy(to, from, size);
+        }
+      });
+      return column;
+    }
+    return detached_if_small(view(x, within(region_of(x))));
   }
   Region region(const Shape& input, const Shape& /*output*/) const { return within(whole(input)); }
   void backward(Backward& step) const {
     step.give_part(0, within(whole(step.input_shape(0))), step.grad());
   }
-  Tensor batch(Batch& rows) const { return run(Position{{}, axis + 1, position}, rows[0]); }
+  Tensor batch(Batch& rows) const { return run(Position{{}, axis + 1, position, true}, rows[0]); }
 };
 
 // TensorFlow's Slice: a corner and lengths, where -1 is all that is left.
