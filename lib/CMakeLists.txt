@@ -44,21 +44,21 @@ set_property(SOURCE linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
 file(GLOB baseline_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 set(avx2_sources ${baseline_sources})
 # Memory bounds the other kernels, and wider registers do not speed them up.
-set(avx512_sources activations attention division exponential gemm layer_norm orthogonal pooling
-                   probability softmax special trigonometric)
+set(avx512_sources activations attention complex_arithmetic division exponential gemm
+                   layer_norm orthogonal pooling probability softmax special trigonometric)
 list(TRANSFORM avx512_sources REPLACE ".+" "kernels/simd/\\0.cpp")
 
 foreach(isa IN LISTS instruction_sets)
   xtape_add_objects(xtape_${isa} ${${isa}_sources})
   target_compile_definitions(xtape_${isa} PRIVATE XTAPE_ISA=${isa})
   target_compile_options(xtape_${isa} PRIVATE ${kernel_optimization} ${${isa}_flags})
-  target_link_libraries(xtape_${isa} PRIVATE xsimd)
+  target_link_libraries(xtape_${isa} PRIVATE xsimd xtensor)
 endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/lib/(kernels/simd|distributed)/")
 xtape_add_objects(xtape_objects ${sources})
-target_link_libraries(xtape_objects PRIVATE xtensor Eigen3::Eigen nlohmann_json::nlohmann_json
+target_link_libraries(xtape_objects PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json
                       protozero::protozero $<TARGET_NAME_IF_EXISTS:xbyak::xbyak> ${xtape_zip})
 # In a static link, our copies of Eigen's inline functions would be merged with those of a program
 # built for other vector widths, whose allocations are aligned differently.

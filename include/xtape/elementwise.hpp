@@ -1,9 +1,9 @@
 /// \file
 /// Ops that compute each element from the same element of their inputs.
 ///
-/// Shapes broadcast as in NumPy. Two tensors of different dtypes are a TypeError, and a number
-/// takes the dtype of the tensor beside it. Integers wrap. A zero incoming gradient stays zero,
-/// even where the derivative is infinite or NaN.
+/// Shapes broadcast as in NumPy. Different dtypes are a TypeError, but a real operand may stand
+/// beside a complex one of its precision. A number takes the dtype of the tensor beside it.
+/// Integers wrap. A zero incoming gradient stays zero, even where the slope is infinite or NaN.
 #pragma once
 
 #include <type_traits>

@@ -9,12 +9,18 @@
 #include "core/check.hpp"
 #include "core/map.hpp"
 #include "core/observed.hpp"
+#include "kernels/long_tail.hpp"
 
 namespace xtape::detail {
 namespace {
 
 kernels::MapKernel direct_kernel(DType from, DType to) {
-  if (is_complex(from) || is_complex(to)) return nullptr;
+  if (is_complex(from) || is_complex(to)) {
+    if (real_dtype(from) != real_dtype(to)) return nullptr;
+    const kernels::ComplexArithmetic& table = kernels::complex_arithmetic();
+    const kernels::ComplexKernels& parts = is_complex(to) ? table.from_real : table.real;
+    return real_dtype(to) == float32 ? parts.complex64 : parts.complex128;
+  }
   return kernels::convert_kernels().from_to[static_cast<int>(from)][static_cast<int>(to)];
 }
 

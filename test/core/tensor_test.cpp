@@ -72,7 +72,7 @@ TEST_CASE("a number takes the dtype beside it, if it fits") {
   CHECK_ERROR(TypeError, "2.5", constant({1, 2}) * 2.5);
   CHECK_ERROR(TypeError, "1099511627776", constant({1, 2}) + (std::int64_t{1} << 40));
   CHECK_ERROR(TypeError, "-1", constant({1, 2}, uint8) + -1);
-  CHECK_ERROR(TypeError, "0+1j", constant(1.0) * std::complex<double>(0, 1));
+  CHECK_ERROR(TypeError, "0+1j", constant(1) * std::complex<double>(0, 1));
   CHECK(add(1, 2.0F).dtype() == float32);
   CHECK(add(1.0, std::complex<float>(0, 1)).dtype() == complex128);
 }

@@ -1,4 +1,5 @@
 #include "kernels/simd/map_loops.hpp"
+#include "kernels/simd/swapped.hpp"
 
 namespace xtape::kernels::XTAPE_ISA {
 namespace {
@@ -24,12 +25,6 @@ Truth less(T x, T y) {
 template <class T>
 Truth less_equal(T x, T y) {
   return x <= y;
-}
-
-template <MapKernel kernel>
-void swapped(void* out, std::int64_t count, const void* const* inputs, unsigned scalars) {
-  const void* const reversed[] = {inputs[1], inputs[0]};
-  kernel(out, count, reversed, (scalars & 1) << 1 | scalars >> 1);
 }
 
 template <class T>

@@ -3,7 +3,6 @@
 
 #include "dispatch/algebra.hpp"
 #include "ops/elementwise/elementwise_op.hpp"
-#include "ops/elementwise/long_tail.hpp"
 
 namespace xtape {
 namespace detail {
@@ -17,7 +16,8 @@ struct Add : InPlaceOp<Add> {
   static constexpr auto saved = saves::nothing;
 
   static const auto& simd() { return arithmetic_kernels().add; }
-  static MapKernel plain_kernel(DType dtype) { return long_tail::add(dtype); }
+  static const auto& narrow_simd() { return long_tail_kernels().add; }
+  static const auto& complex_simd() { return long_tail_kernels().complex_add; }
   static void backward(Backward& step) {
     const bool needs_both = step.needs(0) && step.needs(1);
     if (needs_both) step.give(0, step.grad());
@@ -31,7 +31,8 @@ struct Subtract : InPlaceOp<Subtract> {
   static constexpr auto saved = saves::nothing;
 
   static const auto& simd() { return arithmetic_kernels().subtract; }
-  static MapKernel plain_kernel(DType dtype) { return long_tail::subtract(dtype); }
+  static const auto& narrow_simd() { return long_tail_kernels().subtract; }
+  static const auto& complex_simd() { return long_tail_kernels().complex_subtract; }
   static void backward(Backward& step) {
     if (step.needs(1)) step.give(1, -step.grad());
     if (step.needs(0)) step.give(0, step.spend_grad());
@@ -44,8 +45,9 @@ struct Multiply : InPlaceOp<Multiply> {
   static constexpr auto saved = saves::crosswise;
 
   static const auto& simd() { return arithmetic_kernels().multiply; }
+  static const auto& narrow_simd() { return long_tail_kernels().multiply; }
+  static const auto& complex_simd() { return complex_arithmetic().multiply; }
   static Tensor gradient(const Point& at) { return at.chain(at.input == 0 ? at.y : at.x); }
-  static MapKernel plain_kernel(DType dtype) { return long_tail::multiply(dtype); }
 };
 
 // The last step of most gradients, where y is the incoming one. Its slope in y is x even at y = 0,
@@ -55,10 +57,7 @@ struct MulNoNan : InPlaceOp<MulNoNan> {
   static constexpr auto saved = saves::crosswise;
 
   static const auto& simd() { return arithmetic_kernels().mul_no_nan; }
-  template <class T>
-  static T formula(T x, T y) {
-    return y == T{} ? T{} : x * y;
-  }
+  static const auto& complex_simd() { return complex_arithmetic().mul_no_nan; }
   static Tensor gradient(const Point& at) {
     return at.input == 0 ? absorbing_multiply(at.y, at.grad) : at.chain(at.x);
   }
@@ -69,10 +68,7 @@ struct AbsorbingMultiply : BinaryOp<AbsorbingMultiply> {
   static constexpr auto saved = saves::crosswise;
 
   static const auto& simd() { return arithmetic_kernels().absorbing_multiply; }
-  template <class T>
-  static T formula(T x, T y) {
-    return x == T{} || y == T{} ? T{} : x * y;
-  }
+  static const auto& complex_simd() { return complex_arithmetic().absorbing_multiply; }
   static Tensor gradient(const Point& at) {
     return absorbing_multiply(at.input == 0 ? at.y : at.x, at.grad);
   }
@@ -88,6 +84,7 @@ struct SquaredDifference : BinaryOp<SquaredDifference> {
   static constexpr auto calculus = Calculus::general;
 
   static const auto& simd() { return arithmetic_kernels().squared_difference; }
+  static const auto& narrow_simd() { return long_tail_kernels().squared_difference; }
   template <class T>
   static T formula(T x, T y) {
     if constexpr (std::is_integral_v<T>) {
@@ -145,10 +142,8 @@ struct Negative : UnaryOp<Negative> {
   static constexpr auto saved = saves::nothing;
 
   static const auto& simd() { return arithmetic_kernels().negative; }
-  template <class T>
-  static T formula(T x) {
-    return static_cast<T>(-x);
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().negative; }
+  static const auto& complex_simd() { return long_tail_kernels().complex_negative; }
   static void backward(Backward& step) { step.give(0, -step.grad()); }
 };
 
@@ -159,14 +154,8 @@ struct Abs : UnaryOp<Abs> {
   static constexpr auto yields = Yields::real_part;
 
   static const auto& simd() { return arithmetic_kernels().abs; }
-  template <class T>
-  static auto formula(T x) {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<T>(std::abs(int{x}));
-    } else {
-      return std::abs(x);
-    }
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().abs; }
+  static const auto& complex_simd() { return complex_arithmetic().abs; }
   static const FloatKernels& simd_gradient() { return arithmetic_kernels().abs_gradient; }
   static Tensor gradient(const Point& at) { return at.chain(sign(at.x)); }
   static Tensor curvature(const Tensor& x) { return scalar_tensor(function, 0, x.dtype()); }
@@ -186,13 +175,10 @@ struct Sign : UnaryOp<Sign> {
   static constexpr auto calculus = Calculus::general;
 
   static const auto& simd() { return arithmetic_kernels().sign; }
+  static const auto& complex_simd() { return complex_arithmetic().sign; }
   template <class T>
   static T formula(T x) {
-    if constexpr (std::is_integral_v<T>) {
-      return static_cast<T>(x > 0 ? 1 : x == 0 ? 0 : -1);
-    } else {
-      return x == T{} ? x : x / std::abs(x);
-    }
+    return static_cast<T>(x > 0 ? 1 : x == 0 ? 0 : -1);
   }
   // A complex sign turns with the part of a change that lies across x. That map is its own adjoint.
   static Tensor turn(const Tensor& x, const Tensor& change) {
@@ -210,10 +196,11 @@ struct Sign : UnaryOp<Sign> {
 template <class D>
 Tensor& update(Tensor& x, const Operand& y) {
   if (!x.defined() || node(x).size <= most_small_size) return x = run_binary<D>(x, y);
-  const Tensor other = y.number() != nullptr ? scalar_tensor(D::function, *y.number(), x.dtype())
-                       : y.variable() != nullptr ? y.variable()->value()
-                                                 : *y.tensor();
-  run_over(x, D{}, x, other);
+  Tensor pair[2];
+  resolve_pair(D::function, x, y, pair);
+  if (pair[0].dtype() != x.dtype()) return x = run(D{}, pair[0], pair[1]);
+  pair[0] = Tensor();
+  run_over(x, D{}, x, pair[1]);
   return x;
 }
 

@@ -1,7 +1,6 @@
 // The ops that keep the values and change their identity, layout or dtype, and the parts of complex
 // numbers.
-#include <complex>
-
+#include "ops/casts.hpp"
 #include "ops/elementwise/elementwise_op.hpp"
 
 namespace xtape {
@@ -48,17 +47,14 @@ struct Cast : Op {
   static void backward(Backward& step) { step.give(0, cast(step.grad(), step.input_dtype(0))); }
 };
 
-// An op that is linear over the reals, and whose formula is for complex numbers only.
+// An op that is linear over the reals, and whose kernels are for complex numbers only.
 template <class D>
 struct PartOp : UnaryOp<D> {
   static constexpr DTypeSet dtypes = numbers;
   static constexpr auto calculus = Calculus::linear;
   static constexpr auto saved = saves::nothing;
 
-  static MapKernel kernel(DType dtype) {
-    return dtype == complex64 ? formula_kernel<D, std::complex<float>, 0>
-                              : formula_kernel<D, std::complex<double>, 0>;
-  }
+  static MapKernel kernel(DType dtype) { return kernel_for(D::complex_simd(), dtype); }
   static Tensor of_real(const Tensor& x) { return detail::alias(x); }
   static Tensor forward(const Tensor& x) {
     return is_complex(x.dtype()) ? D::evaluator()(x) : D::of_real(x);
@@ -69,10 +65,7 @@ struct Real : PartOp<Real> {
   static constexpr auto name = "Real", function = "real";
   static constexpr auto yields = Yields::real_part;
 
-  template <class T>
-  static T formula(std::complex<T> z) {
-    return z.real();
-  }
+  static const auto& complex_simd() { return complex_arithmetic().real; }
   static void backward(Backward& step) { step.give(0, cast(step.grad(), step.input_dtype(0))); }
 };
 
@@ -80,10 +73,7 @@ struct Imag : PartOp<Imag> {
   static constexpr auto name = "Imag", function = "imag";
   static constexpr auto yields = Yields::real_part;
 
-  template <class T>
-  static T formula(std::complex<T> z) {
-    return z.imag();
-  }
+  static const auto& complex_simd() { return complex_arithmetic().imag; }
   static Tensor of_real(const Tensor& x) { return zeros_as(x); }
   static void backward(Backward& step) {
     step.give(0, is_complex(step.input_dtype(0)) ? complex(0, step.grad()) : zeros_as(step.grad()));
@@ -93,10 +83,7 @@ struct Imag : PartOp<Imag> {
 struct Conj : PartOp<Conj> {
   static constexpr auto name = "Conj", function = "conj";
 
-  template <class T>
-  static T formula(T z) {
-    return std::conj(z);
-  }
+  static const auto& complex_simd() { return complex_arithmetic().conj; }
   static void backward(Backward& step) { step.give(0, conj(step.grad())); }
 };
 
@@ -106,23 +93,11 @@ struct Complex : Op {
   static constexpr auto batching = Batching::elementwise;
   static constexpr DTypeSet dtypes = wide_floats;
 
-  template <class T>
-  static void interleave(void* out, std::int64_t count, const void* const* inputs,
-                         unsigned scalars) {
-    const T *real = static_cast<const T*>(inputs[0]), *imag = static_cast<const T*>(inputs[1]);
-    const std::int64_t real_step = 1 - (scalars & 1), imag_step = 1 - (scalars >> 1);
-    for (T *to = static_cast<T*>(out), *end = to + 2 * count; to < end; to += 2) {
-      to[0] = *real;
-      to[1] = *imag;
-      real += real_step;
-      imag += imag_step;
-    }
-  }
   static Tensor forward(const Tensor& real, const Tensor& imag) {
     check_same_dtype(function, real, imag, "real and imag");
-    if (real.dtype() == float32)
-      return map({function, interleave<float>, complex64, 0.5F}, real, imag);
-    return map({function, interleave<double>, complex128, 0.5F}, real, imag);
+    const DType dtype = complex_dtype(real.dtype());
+    return map({function, kernel_for(complex_arithmetic().from_parts, dtype), dtype, 0.3F}, real,
+               imag);
   }
   static void backward(Backward& step) {
     if (step.needs(0)) step.give(0, real(step.grad()));

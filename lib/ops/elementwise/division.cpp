@@ -1,8 +1,5 @@
 // Quotients, remainders and rounding.
-#include <complex>
-
 #include "ops/elementwise/elementwise_op.hpp"
-#include "ops/elementwise/long_tail.hpp"
 
 namespace xtape {
 namespace detail {
@@ -42,8 +39,10 @@ struct Divide : BinaryOp<Divide> {
   static constexpr auto saved = divisor_and_quotient;
 
   static const auto& simd() { return division_kernels().divide; }
+  static const auto& complex_simd() { return complex_arithmetic().divide; }
   static Tensor gradient(const Point& at) { return quotient_gradient(at); }
-  static MapKernel plain_kernel(DType dtype) { return long_tail::divide(dtype); }
+  // Integers are converted first.
+  static MapKernel plain_kernel(DType /*dtype*/) { return nullptr; }
   static Tensor forward(const Tensor& x, const Tensor& y) {
     if (!is_integer(x.dtype())) return evaluator()(x, y);
     check_same_dtype(function, x, y);
@@ -58,13 +57,10 @@ struct Div : BinaryOp<Div> {
   static constexpr auto saved = divisor_and_quotient;
 
   static const auto& simd() { return division_kernels().divide; }
+  static const auto& complex_simd() { return complex_arithmetic().divide; }
   template <class T>
   static T formula(T x, T y) {
-    if constexpr (std::is_integral_v<T>) {
-      return floored(function, x, y).quotient;
-    } else {
-      return x / y;
-    }
+    return floored(function, x, y).quotient;
   }
   static Tensor gradient(const Point& at) { return quotient_gradient(at); }
 };
@@ -74,10 +70,7 @@ struct DivNoNan : BinaryOp<DivNoNan> {
   static constexpr auto saved = divisor_and_quotient;
 
   static const auto& simd() { return division_kernels().div_no_nan; }
-  template <class T>
-  static T formula(T x, T y) {
-    return y == T{} ? T{} : x / y;
-  }
+  static const auto& complex_simd() { return complex_arithmetic().div_no_nan; }
   static Tensor gradient(const Point& at) {
     if (at.input == 0) return xdivy(where(at.y == 0, 0, at.grad), at.y);
     return -at.chain(div_no_nan(at.out, at.y));
@@ -90,10 +83,7 @@ struct Xdivy : BinaryOp<Xdivy> {
   static constexpr auto saved = divisor_and_quotient;
 
   static const auto& simd() { return division_kernels().xdivy; }
-  template <class T>
-  static T formula(T x, T y) {
-    return x == T{} ? T{} : x / y;
-  }
+  static const auto& complex_simd() { return complex_arithmetic().xdivy; }
   static Tensor gradient(const Point& at) {
     return at.input == 0 ? at.over(at.y) : -absorbing_multiply(xdivy(at.out, at.y), at.grad);
   }
@@ -104,10 +94,7 @@ struct Reciprocal : UnaryOp<Reciprocal> {
   static constexpr auto saved = saves::outputs;
 
   static const auto& simd() { return division_kernels().reciprocal; }
-  template <class T>
-  static T formula(T x) {
-    return T{1} / x;
-  }
+  static const auto& complex_simd() { return complex_arithmetic().reciprocal; }
   static const FloatKernels& simd_gradient() { return arithmetic_kernels().reciprocal_gradient; }
   static Tensor gradient(const Point& at) { return -mul_no_nan(at.out, at.chain(at.out)); }
   static Tensor curvature(const Tensor& out) { return out * -2; }

@@ -101,7 +101,8 @@ __attribute__((noinline)) void differentiate_rare_dtype(Backward& step, Rule* ru
 }  // namespace
 
 Mapping Evaluator::mapping(DType dtype) const {
-  const float effort = dtype == float32 ? 1.0F : is_complex(dtype) ? 20.0F : 2.5F;
+  const float complex_effort = contains(vectorised, dtype) ? 5.0F : 20.0F;
+  const float effort = dtype == float32 ? 1.0F : is_complex(dtype) ? complex_effort : 2.5F;
   return {function, kernel(dtype), result_dtype(yields, dtype), nanoseconds_each * effort};
 }
 
@@ -129,9 +130,25 @@ void differentiate(Backward& step, Rule* rule, const Slope* slope) {
              [](Tensor&& gradient) -> Tensor&& { return std::move(gradient); });
 }
 
+void resolve_pair(const char* function, const Operand& x, const Operand& y, Tensor (&pair)[2]) {
+  const Operand* const operands[] = {&x, &y};
+  const int side = x.number() != nullptr ? 0 : 1, other = 1 - side;
+  const Scalar* number = operands[side]->number();
+  if (XTAPE_LIKELY(number == nullptr || number->imag() == 0 ||
+                   operands[other]->number() != nullptr)) {
+    resolve_operands(function, operands, pair);
+  } else {
+    resolve_operands(function, {&operands[other], 1}, &pair[other]);
+    pair[side] = scalar_tensor(function, *number, complex_dtype(pair[other].dtype()));
+  }
+  if (XTAPE_UNLIKELY(node(pair[0]).dtype != node(pair[1]).dtype)) match_complex(pair[0], pair[1]);
+}
+
 Tensor run_resolved(const char* function, const Operand& x, const Operand& y,
                     Tensor (*f)(const Tensor&, const Tensor&)) {
-  return with_tensors(function, x, y, f);
+  Tensor pair[2];
+  resolve_pair(function, x, y, pair);
+  return f(pair[0], pair[1]);
 }
 
 Tensor zeros_as(const Tensor& x) { return allocate_zeros("gradient", x.dtype(), x.shape()); }

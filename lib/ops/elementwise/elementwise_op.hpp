@@ -8,9 +8,10 @@
 //   };
 //
 // Broadcasting, views, threads, halves, conjugation, forward mode, `vmap` and `compile` follow from
-// that. An op may add `simd()`, which returns its FloatKernels or NumberKernels; `formula` then
-// serves the other dtypes. A unary op that saves one tensor may add `simd_gradient()`, kernels that
-// do the work of `gradient` in one pass, with `curvature`: see Slope.
+// that. An op may add `simd()`, which returns its FloatKernels or NumberKernels, and likewise
+// `narrow_simd()` and `complex_simd()`; `formula` then serves the other dtypes. A unary op that
+// saves one tensor may add `simd_gradient()`, kernels that do the work of `gradient` in one pass,
+// with `curvature`: see Slope.
 #pragma once
 
 #include <type_traits>
@@ -20,11 +21,14 @@
 #include "dispatch/op.hpp"
 #include "dispatch/operands.hpp"
 #include "kernels/elementwise.hpp"
+#include "kernels/long_tail.hpp"
 #include "xtape/elementwise.hpp"
 
 namespace xtape::detail {
 
+using kernels::complex_arithmetic;
 using kernels::FloatKernels;
+using kernels::long_tail_kernels;
 using kernels::MapKernel;
 using kernels::NumberKernels;
 
@@ -90,6 +94,7 @@ struct Evaluator {
   MapKernel (*kernel)(DType);
   Yields yields;
   float nanoseconds_each;
+  DTypeSet vectorised;
 
   Mapping mapping(DType dtype) const;
   Tensor operator()(const Tensor& x) const;
@@ -105,12 +110,36 @@ inline MapKernel kernel_for(const NumberKernels& kernels, DType dtype) {
   return kernel_for(kernels.floats, dtype);
 }
 
+inline MapKernel kernel_for(const kernels::NarrowKernels& kernels, DType dtype) {
+  return dtype == int8 ? kernels.int8 : dtype == uint8 ? kernels.uint8 : kernels.int16;
+}
+
+inline MapKernel kernel_for(const kernels::ComplexKernels& kernels, DType dtype) {
+  return dtype == complex64 ? kernels.complex64 : kernels.complex128;
+}
+
 template <class D, class = void>
 inline constexpr DTypeSet simd_dtypes = 0;
 template <class D>
 inline constexpr DTypeSet simd_dtypes<D, std::void_t<decltype(D::simd())>> =
     std::is_same_v<decltype(D::simd()), const NumberKernels&> ? wide_floats | set_of({int32, int64})
                                                               : wide_floats;
+
+template <class D, class = void>
+inline constexpr DTypeSet narrow_simd_dtypes = 0;
+template <class D>
+inline constexpr DTypeSet narrow_simd_dtypes<D, std::void_t<decltype(D::narrow_simd())>> =
+    set_of({int8, uint8, int16});
+
+template <class D, class = void>
+inline constexpr DTypeSet complex_simd_dtypes = 0;
+template <class D>
+inline constexpr DTypeSet complex_simd_dtypes<D, std::void_t<decltype(D::complex_simd())>> =
+    complexes;
+
+template <class D>
+inline constexpr DTypeSet vectorised_dtypes =
+    simd_dtypes<D> | narrow_simd_dtypes<D> | complex_simd_dtypes<D>;
 
 template <class D, class = void>
 inline constexpr bool has_simd_gradient = false;
@@ -140,9 +169,9 @@ struct ElementwiseOp : Op {
   /// Roughly, in float32. It decides when threads pay.
   static constexpr float nanoseconds_each = 0.1F;
 
-  /// The kernel of a dtype that `simd` does not cover.
+  /// The kernel of a dtype that has no SIMD one.
   static MapKernel plain_kernel(DType dtype) {
-    constexpr DTypeSet rest = D::dtypes & ~halves & ~simd_dtypes<D>;
+    constexpr DTypeSet rest = D::dtypes & ~halves & ~vectorised_dtypes<D>;
     if constexpr (rest == 0) {
       return nullptr;
     } else {
@@ -154,11 +183,18 @@ struct ElementwiseOp : Op {
     if constexpr (simd_dtypes<D> != 0) {
       if (XTAPE_LIKELY(contains(simd_dtypes<D>, dtype))) return kernel_for(D::simd(), dtype);
     }
+    if constexpr (narrow_simd_dtypes<D> != 0) {
+      if (contains(narrow_simd_dtypes<D>, dtype)) return kernel_for(D::narrow_simd(), dtype);
+    }
+    if constexpr (complex_simd_dtypes<D> != 0) {
+      if (is_complex(dtype)) return kernel_for(D::complex_simd(), dtype);
+    }
     return D::plain_kernel(dtype);
   }
 
   static const Evaluator& evaluator() {
-    static constexpr Evaluator made = {D::function, &D::kernel, D::yields, D::nanoseconds_each};
+    static constexpr Evaluator made = {D::function, &D::kernel, D::yields, D::nanoseconds_each,
+                                       vectorised_dtypes<D>};
     return made;
   }
 
@@ -200,19 +236,30 @@ struct InPlaceOp : BinaryOp<D> {
   static bool overwrite(const Tensor& target, const Tensor& x, const Tensor& y) {
     const DType dtype = node(target).dtype;
     const Tensor* const inputs[] = {&x, &y};
-    return contains(simd_dtypes<D>, dtype) &&
+    return contains(vectorised_dtypes<D>, dtype) &&
            map_over(target, D::evaluator().mapping(dtype), inputs);
   }
 };
 
-/// `with_tensors`, out of line.
+/// `resolve_operands`, after which a real operand beside a complex one of its precision is cast. A
+/// number that has an imaginary part takes the precision of a real tensor.
+void resolve_pair(const char* function, const Operand& x, const Operand& y, Tensor (&pair)[2]);
+
+/// Whether both are Tensors of one dtype already, so that there is nothing to resolve.
+inline bool are_resolved(const Operand& x, const Operand& y) {
+  const Tensor *first = x.tensor(), *second = y.tensor();
+  return XTAPE_LIKELY(first != nullptr && second != nullptr && first->defined() &&
+                      second->defined() && node(*first).dtype == node(*second).dtype);
+}
+
+/// Calls `f` on what `resolve_pair` gives.
 Tensor run_resolved(const char* function, const Operand& x, const Operand& y,
                     Tensor (*f)(const Tensor&, const Tensor&));
 
 /// Runs a binary op on what the user passed.
 template <class D>
 Tensor run_binary(const Operand& x, const Operand& y) {
-  if (x.tensor() != nullptr && y.tensor() != nullptr) return run(D{}, *x.tensor(), *y.tensor());
+  if (are_resolved(x, y)) return run(D{}, *x.tensor(), *y.tensor());
   return run_resolved(D::function, x, y, [](const Tensor& first, const Tensor& second) {
     return run(D{}, first, second);
   });

@@ -17,10 +17,7 @@ struct Exp : UnaryOp<Exp> {
   static constexpr float nanoseconds_each = 0.3F;
 
   static const auto& simd() { return exponential_kernels().exp; }
-  template <class T>
-  static T formula(T x) {
-    return std::exp(x);
-  }
+  static const auto& complex_simd() { return complex_arithmetic().exp; }
   static Tensor gradient(const Point& at) { return at.chain(at.out); }
 };
 

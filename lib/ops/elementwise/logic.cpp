@@ -28,6 +28,7 @@ struct Equal : Comparison<Equal> {
   static constexpr DTypeSet dtypes = any_dtype;
 
   static const auto& simd() { return logic_kernels().equal; }
+  static const auto& narrow_simd() { return long_tail_kernels().equal; }
   template <class T>
   static bool formula(T x, T y) {
     return x == y;
@@ -39,6 +40,7 @@ struct NotEqual : Comparison<NotEqual> {
   static constexpr DTypeSet dtypes = any_dtype;
 
   static const auto& simd() { return logic_kernels().not_equal; }
+  static const auto& narrow_simd() { return long_tail_kernels().not_equal; }
   template <class T>
   static bool formula(T x, T y) {
     return x != y;
@@ -49,40 +51,28 @@ struct Less : Comparison<Less> {
   static constexpr auto name = "Less", function = "less";
 
   static const auto& simd() { return logic_kernels().less; }
-  template <class T>
-  static bool formula(T x, T y) {
-    return x < y;
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().less; }
 };
 
 struct LessEqual : Comparison<LessEqual> {
   static constexpr auto name = "LessEqual", function = "less_equal";
 
   static const auto& simd() { return logic_kernels().less_equal; }
-  template <class T>
-  static bool formula(T x, T y) {
-    return x <= y;
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().less_equal; }
 };
 
 struct Greater : Comparison<Greater> {
   static constexpr auto name = "Greater", function = "greater";
 
   static const auto& simd() { return logic_kernels().greater; }
-  template <class T>
-  static bool formula(T x, T y) {
-    return x > y;
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().greater; }
 };
 
 struct GreaterEqual : Comparison<GreaterEqual> {
   static constexpr auto name = "GreaterEqual", function = "greater_equal";
 
   static const auto& simd() { return logic_kernels().greater_equal; }
-  template <class T>
-  static bool formula(T x, T y) {
-    return x >= y;
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().greater_equal; }
 };
 
 struct IsNan : Classification<IsNan> {

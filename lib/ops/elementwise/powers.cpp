@@ -17,10 +17,8 @@ struct Square : UnaryOp<Square> {
   static constexpr DTypeSet dtypes = numbers;
 
   static const auto& simd() { return arithmetic_kernels().square; }
-  template <class T>
-  static T formula(T x) {
-    return static_cast<T>(x * x);
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().square; }
+  static const auto& complex_simd() { return complex_arithmetic().square; }
   static const FloatKernels& simd_gradient() { return arithmetic_kernels().square_gradient; }
   static Tensor gradient(const Point& at) { return at.chain(at.x + at.x); }
   static Tensor curvature(const Tensor& x) { return scalar_tensor(function, 2, x.dtype()); }

@@ -1,6 +1,4 @@
 // The ops that choose each element from one of their inputs.
-#include <algorithm>
-
 #include "ops/elementwise/elementwise_op.hpp"
 
 namespace xtape {
@@ -37,10 +35,7 @@ struct Maximum : BinaryOp<Maximum> {
   static constexpr DTypeSet dtypes = reals;
 
   static const auto& simd() { return arithmetic_kernels().maximum; }
-  template <class T>
-  static T formula(T x, T y) {
-    return std::max(x, y);
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().maximum; }
   static Tensor gradient(const Point& at) { return route(at, at.x >= at.y); }
 };
 
@@ -49,10 +44,7 @@ struct Minimum : BinaryOp<Minimum> {
   static constexpr DTypeSet dtypes = reals;
 
   static const auto& simd() { return arithmetic_kernels().minimum; }
-  template <class T>
-  static T formula(T x, T y) {
-    return std::min(x, y);
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().minimum; }
   static Tensor gradient(const Point& at) { return route(at, at.x <= at.y); }
 };
 
@@ -61,10 +53,7 @@ struct Clip : ElementwiseOp<Clip, 0, 1, 2> {
   static constexpr DTypeSet dtypes = reals;
 
   static const auto& simd() { return arithmetic_kernels().clip; }
-  template <class T>
-  static T formula(T x, T low, T high) {
-    return std::max(std::min(x, high), low);
-  }
+  static const auto& narrow_simd() { return long_tail_kernels().clip; }
   static void backward(Backward& step) {
     const Tensor &x = step.input(0), &low = step.input(1), &high = step.input(2);
     const Tensor at_low = x < low || high < low;
@@ -82,10 +71,10 @@ void list_selection_ops(OpList& ops) { ops.add<Where, Maximum, Minimum, Clip>();
 }  // namespace detail
 
 Tensor where(const Tensor& condition, const Operand& x, const Operand& y) {
-  return detail::with_tensors(detail::Where::function, x, y,
-                              [&](const Tensor& first, const Tensor& second) {
-                                return run(detail::Where{}, condition, first, second);
-                              });
+  if (detail::are_resolved(x, y)) return run(detail::Where{}, condition, *x.tensor(), *y.tensor());
+  Tensor pair[2];
+  detail::resolve_pair(detail::Where::function, x, y, pair);
+  return run(detail::Where{}, condition, pair[0], pair[1]);
 }
 
 Tensor maximum(const Operand& x, const Operand& y) {

@@ -204,7 +204,11 @@ void list_matmul_ops(OpList& ops) { ops.add<MatMul, BatchMatMul, Dense>(); }
 }  // namespace detail
 
 Tensor matmul(const Tensor& a, const Tensor& b, MatMulOptions options) {
-  return detail::run(detail::MatMul{{}, options}, a, b);
+  const detail::MatMul op{{}, options};
+  if (!a.defined() || !b.defined() || a.dtype() == b.dtype()) return detail::run(op, a, b);
+  Tensor left = a, right = b;
+  detail::match_complex(left, right);
+  return detail::run(op, left, right);
 }
 
 Tensor nn::dense(const Tensor& x, const Tensor& kernel, const Tensor& bias) {
