@@ -44,7 +44,7 @@ set_property(SOURCE linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
 file(GLOB baseline_sources CONFIGURE_DEPENDS kernels/simd/*.cpp)
 set(avx2_sources ${baseline_sources})
 # Memory bounds the other kernels, and wider registers do not speed them up.
-set(avx512_sources activations attention complex_arithmetic division exponential gemm
+set(avx512_sources activations attention complex_arithmetic division exponential fourier gemm
                    layer_norm orthogonal pooling probability softmax special trigonometric)
 list(TRANSFORM avx512_sources REPLACE ".+" "kernels/simd/\\0.cpp")
 

@@ -13,6 +13,7 @@ std::vector<const OpDef*> algebra::builtin_ops() {
   list_array_ops(ops);
   list_product_ops(ops);
   list_linalg_ops(ops);
+  list_spectral_ops(ops);
   list_row_ops(ops);
   list_window_ops(ops);
   list_graph_ops(ops);

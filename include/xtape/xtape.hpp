@@ -23,6 +23,7 @@
 #include "xtape/registry.hpp"
 #include "xtape/runtime.hpp"
 #include "xtape/special.hpp"
+#include "xtape/spectral.hpp"
 #include "xtape/summary.hpp"
 #include "xtape/tape.hpp"
 #include "xtape/tensor.hpp"

@@ -11,6 +11,7 @@ void list_reduction_ops(OpList& ops);
 void list_array_ops(OpList& ops);
 void list_product_ops(OpList& ops);
 void list_linalg_ops(OpList& ops);
+void list_spectral_ops(OpList& ops);
 void list_row_ops(OpList& ops);
 void list_window_ops(OpList& ops);
 void list_graph_ops(OpList& ops);
