@@ -29,7 +29,7 @@ double positive_definite_element(std::int64_t order, std::uint64_t seed, std::in
 
 template <class T>
 std::vector<char> make_elements(const Input& input, std::uint64_t seed) {
-  const std::int64_t size = input.size();
+  const std::int64_t size = input.size() * (input.fill == Fill::complex ? 2 : 1);
   const double width = input.high - input.low;
   const auto element = [&](std::int64_t i) -> double {
     switch (input.fill) {
@@ -60,8 +60,13 @@ HostArray make_array(const Input& input, bool float64, std::uint64_t seed) {
   if (input.fill == Fill::indices || input.fill == Fill::distinct_indices) {
     return {Element::int64, input.shape, make_elements<std::int64_t>(input, seed)};
   }
-  if (float64) return {Element::float64, input.shape, make_elements<double>(input, seed)};
-  return {Element::float32, input.shape, make_elements<float>(input, seed)};
+  const bool is_complex = input.fill == Fill::complex;
+  if (float64) {
+    return {is_complex ? Element::complex128 : Element::float64, input.shape,
+            make_elements<double>(input, seed)};
+  }
+  return {is_complex ? Element::complex64 : Element::float32, input.shape,
+          make_elements<float>(input, seed)};
 }
 
 template <class T>

@@ -13,6 +13,7 @@ using Dims = std::vector<std::int64_t>;
 /// How an input's elements are made.
 enum class Fill {
   uniform,            ///< Reals in [low, high).
+  complex,            ///< Numbers with both parts in [low, high).
   ascending,          ///< Evenly spaced reals from low to high.
   positive_definite,  ///< Well-conditioned symmetric matrices.
   indices,            ///< int64 values in [low, high).
@@ -42,7 +43,7 @@ struct Task {
 std::ostream& operator<<(std::ostream& stream, const Task& task);
 std::istream& operator>>(std::istream& stream, Task& task);
 
-enum class Element { float32, float64, int64, boolean };
+enum class Element { float32, float64, int64, boolean, complex64, complex128 };
 
 /// An input's elements, row-major.
 struct HostArray {

@@ -42,6 +42,9 @@ struct Group {
 /// The main table, its variants and the other targets.
 std::vector<Group> target_groups();
 
+/// Fourier transforms, and arithmetic on complex numbers.
+std::vector<Group> spectral_groups();
+
 /// Every op at a small and a large size, and its backward pass.
 std::vector<Group> sweep_groups();
 

@@ -78,6 +78,7 @@ std::vector<Family> array_families(int64_t n) {
       {"normal uniform categorical", {x}, no_gradient | own_values},
       {"dropout", {x}, own_values},
       {"searchsorted", {{{n * n}, -1, 1, Fill::ascending}, {{n * n}}}, no_gradient},
+      {"fft ifft rfft irfft frame overlap_and_add", {x}},
       {"concat stack", {x, x}},
       {"gather reverse_sequence unsorted_segment_sum", {x, rows}},
       {"one_hot", {x, rows}, no_gradient},

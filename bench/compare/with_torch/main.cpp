@@ -46,7 +46,8 @@ class CountingAllocator : public c10::Allocator {
 };
 
 Tensors input_tensors(const Task& task) {
-  constexpr at::ScalarType types[] = {at::kFloat, at::kDouble, at::kLong, at::kBool};
+  constexpr at::ScalarType types[] = {at::kFloat, at::kDouble,       at::kLong,
+                                      at::kBool,  at::kComplexFloat, at::kComplexDouble};
   Tensors tensors;
   for (HostArray& array : make_inputs(task)) {
     const at::TensorOptions type = types[static_cast<int>(array.element)];

@@ -19,6 +19,18 @@ at::Tensor reverse_sequence(const at::Tensor& x, const at::Tensor& lengths) {
   return x.gather(1, at::where(mirrored >= 0, mirrored, positions));
 }
 
+at::Tensor overlap_and_add(const at::Tensor& frames, std::int64_t step) {
+  const std::int64_t length = frames.size(1);
+  return at::unfold_backward(frames, {(frames.size(0) - 1) * step + length}, 0, length, step);
+}
+
+at::Tensor stft(const at::Tensor& x, const at::Tensor& window) {
+  const std::int64_t length = window.numel();
+  return at::stft(x, length, length / 4, length, window, /*normalized=*/false, /*onesided=*/true,
+                  /*return_complex=*/true)
+      .mT();
+}
+
 const NamedOp ops[] = {
     {"abs", [](In x) { return at::abs(x[0]); }},
     {"sign", [](In x) { return at::sign(x[0]); }},
@@ -186,6 +198,15 @@ const NamedOp ops[] = {
     {"softmax_cross_entropy_with_logits", [](In x) { return at::cross_entropy_loss(x[0], x[1], {}, at::Reduction::None); }},
     {"sparse_softmax_cross_entropy_with_logits", [](In x) { return at::cross_entropy_loss(x[0], x[1], {}, at::Reduction::None); }},
     {"sigmoid_cross_entropy_with_logits", [](In x) { return at::binary_cross_entropy_with_logits(x[0], x[1], {}, {}, at::Reduction::None); }},
+    {"fft", [](In x) { return at::fft_fft(x[0]); }},
+    {"ifft", [](In x) { return at::fft_ifft(x[0]); }},
+    {"rfft", [](In x) { return at::fft_rfft(x[0]); }},
+    {"irfft", [](In x) { return at::fft_irfft(x[0]); }},
+    {"fftn", [](In x) { return at::fft_fftn(x[0]); }},
+    {"rfftn", [](In x) { return at::fft_rfftn(x[0]); }},
+    {"frame", [](In x) { return x[0].unfold(1, 4, 2); }},
+    {"overlap_and_add", [](In x) { return overlap_and_add(x[0], x[0].size(1) / 2); }},
+    {"stft", [](In x) { return stft(x[0], x[1]); }},
     {"diag", [](In x) { return at::diag_embed(x[0]); }},
     {"trace", [](In x) { return at::trace(x[0]); }},
     {"cholesky", [](In x) { return at::linalg_cholesky(x[0]); }},

@@ -14,7 +14,7 @@ namespace {
 using namespace xtape;
 
 Tensors input_tensors(const Task& task) {
-  constexpr DType dtypes[] = {float32, float64, int64, boolean};
+  constexpr DType dtypes[] = {float32, float64, int64, boolean, complex64, complex128};
   Tensors tensors;
   for (const HostArray& array : make_inputs(task)) {
     const Tensor borrowed =

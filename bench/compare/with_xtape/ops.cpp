@@ -17,6 +17,7 @@
 #include "xtape/random.hpp"
 #include "xtape/reduction.hpp"
 #include "xtape/special.hpp"
+#include "xtape/spectral.hpp"
 
 #include "with_xtape/steps.hpp"
 
@@ -208,6 +209,15 @@ const NamedOp ops[] = {
      [](In x) { return nn::sparse_softmax_cross_entropy_with_logits(x[1], x[0]); }},
     {"sigmoid_cross_entropy_with_logits",
      [](In x) { return nn::sigmoid_cross_entropy_with_logits(x[1], x[0]); }},
+    {"fft", [](In x) { return spectral::fft(x[0]); }},
+    {"ifft", [](In x) { return spectral::ifft(x[0]); }},
+    {"rfft", [](In x) { return spectral::rfft(x[0]); }},
+    {"irfft", [](In x) { return spectral::irfft(x[0]); }},
+    {"fftn", [](In x) { return spectral::fftn(x[0]); }},
+    {"rfftn", [](In x) { return spectral::rfftn(x[0]); }},
+    {"frame", [](In x) { return spectral::frame(x[0], 4, 2); }},
+    {"overlap_and_add", [](In x) { return spectral::overlap_and_add(x[0], x[0].dim(1) / 2); }},
+    {"stft", [](In x) { return spectral::stft(x[0], x[1].size(), x[1].size() / 4, {none, x[1]}); }},
     {"diag", [](In x) { return linalg::diag(x[0]); }},
     {"trace", [](In x) { return linalg::trace(x[0]); }},
     {"cholesky", [](In x) { return linalg::cholesky(x[0]); }},
