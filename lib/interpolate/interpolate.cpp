@@ -6,6 +6,7 @@
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
+#include "xtape/linalg.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::interpolate {
@@ -58,26 +59,14 @@ struct Pieces {
   }
 };
 
-// Row i is x[i + shift], or 0 where there is none.
-Tensor shifted(const Tensor& x, std::int64_t shift) {
-  const std::int64_t length = x.shape()[0];
-  std::vector<PadWidth> widths(x.rank());
-  (shift < 0 ? widths[0].before : widths[0].after) = std::abs(shift);
-  return pad(x(shift < 0 ? Slice{0, length + shift} : Slice{shift, length}), widths);
-}
-
-// Solves below[i] x[i - 1] + x[i] + above[i] x[i + 1] = right[i], by cyclic reduction: each round
-// makes a row refer to rows twice as far away. A spline's rows have off-diagonals that add up to a
-// half, and each round at least squares that sum, so a few rounds leave nothing of them.
-Tensor solve_tridiagonal(Tensor below, Tensor above, Tensor right) {
-  constexpr std::int64_t farthest = 64;
-  for (std::int64_t reach = 1; reach < right.shape()[0] && reach <= farthest; reach *= 2) {
-    const Tensor pivot = 1 - below * shifted(above, -reach) - above * shifted(below, reach);
-    right = (right - below * shifted(right, -reach) - above * shifted(right, reach)) / pivot;
-    below = -below * shifted(below, -reach) / pivot;
-    above = -above * shifted(above, reach) / pivot;
-  }
-  return right;
+// The diagonals have an element for each row, and `right` a slice.
+Tensor solve_rows(const Tensor& below, const Tensor& middle, const Tensor& above,
+                  const Tensor& right) {
+  const std::int64_t rows = right.shape()[0];
+  const Tensor solution = linalg::tridiagonal_solve(reshape(below, {rows}), reshape(middle, {rows}),
+                                                    reshape(above, {rows}),
+                                                    reshape(right, {rows, right.size() / rows}));
+  return reshape(solution, right.shape());
 }
 
 // The second derivative at each knot.
@@ -87,18 +76,16 @@ Tensor curvatures_of(const Tensor& steps, const Tensor& values, Ends ends) {
   const Tensor before = but_last(steps), after = but_first(steps), span = before + after;
   const Tensor right = differences(differences(values) / steps) * 6;
   if (ends == Ends::natural) {
-    const Tensor middle = span * 2, end = zeros_like(values(Slice{0, 1}));
-    return concat({end, solve_tridiagonal(before / middle, after / middle, right / middle), end},
-                  0);
+    const Tensor end = zeros_like(values(Slice{0, 1}));
+    return concat({end, solve_rows(before, span * 2, after, right), end}, 0);
   }
   if (inner == 1) return broadcast_to(right / (span * 3), values.shape());  // a parabola
 
   // The curvature is straight across the second knot and the last but one, which removes the ends.
   const Tensor row = beside(range(inner), values), is_first = row == 0, is_last = row == inner - 1;
   const Tensor lead = where(is_first, before / after, 0), trail = where(is_last, after / before, 0);
-  const Tensor middle = span * (2 + lead + trail);
-  const Tensor found = solve_tridiagonal((before - after * trail) / middle,
-                                         (after - before * lead) / middle, right / middle);
+  const Tensor found =
+      solve_rows(before - after * trail, span * (2 + lead + trail), after - before * lead, right);
   const auto beyond = [&](std::int64_t end, std::int64_t neighbour, const Tensor& ratio) {
     return expand_dims(found[end] + (found[end] - found[neighbour]) * ratio[end], 0);
   };
