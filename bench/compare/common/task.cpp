@@ -87,7 +87,8 @@ std::int64_t Input::size() const {
 std::ostream& operator<<(std::ostream& stream, const Task& task) {
   stream.precision(std::numeric_limits<double>::max_digits10);
   stream << task.work << ' ' << task.float64 << ' ' << task.threads << ' ' << task.backward << ' '
-         << task.tuned_peer << ' ' << task.calls_before_check << ' ' << task.inputs.size();
+         << task.tuned_peer << ' ' << task.calls_before_check << ' ' << task.compiled << ' '
+         << task.inputs.size();
   for (const Input& input : task.inputs) {
     stream << ' ' << input.low << ' ' << input.high << ' ' << static_cast<int>(input.fill) << ' '
            << input.shape.size();
@@ -98,7 +99,7 @@ std::ostream& operator<<(std::ostream& stream, const Task& task) {
 
 std::istream& operator>>(std::istream& stream, Task& task) {
   stream >> task.work >> task.float64 >> task.threads >> task.backward >> task.tuned_peer >>
-      task.calls_before_check;
+      task.calls_before_check >> task.compiled;
   task.inputs.resize(read<std::size_t>(stream));
   for (Input& input : task.inputs) {
     stream >> input.low >> input.high;

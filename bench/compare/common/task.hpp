@@ -38,6 +38,7 @@ struct Task {
   bool backward = false;    ///< Whether an op's gradient is taken too.
   bool tuned_peer = false;  ///< Whether libtorch trains channels-last, with its private fused Adam.
   int calls_before_check = 0;
+  bool compiled = false;  ///< Whether xtape runs it under `compile`.
 };
 
 std::ostream& operator<<(std::ostream& stream, const Task& task);

@@ -39,7 +39,7 @@ void require_agreement(const std::vector<double>& own, const std::vector<double>
   for (std::size_t i = 1; i < peer.size(); ++i) {
     if (std::abs(own[i] - peer[i]) <= scale * (float64 ? 1e-7 : 3e-4)) continue;
     std::ostringstream message;
-    message << "the results differ: " << own[i] << " and libtorch's " << peer[i];
+    message << "the results differ: " << own[i] << " in place of " << peer[i];
     throw std::runtime_error(message.str());
   }
 }
@@ -108,7 +108,8 @@ void measure_time(const Row& row, bool brief, Workers& workers, Result& result) 
   const std::vector<double> values = load(workers.xtape, 0, row.task);
   std::vector<Timer> timers = {slot_timer(workers.xtape, 0)};
   if (row.baseline) {
-    load(workers.xtape, 1, *row.baseline);
+    const std::vector<double> baseline_values = load(workers.xtape, 1, *row.baseline);
+    if (row.task.compiled) require_agreement(values, baseline_values, row.task.float64);
     timers.push_back(slot_timer(workers.xtape, 1));
   } else if (workers.torch.is_built()) {
     const std::vector<double> peer_values = load(workers.torch, 0, row.task);

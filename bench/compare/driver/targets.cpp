@@ -208,6 +208,18 @@ std::vector<Row> idle_thread_rows() {
   return rows;
 }
 
+// The same twentieth is allowed here.
+std::vector<Row> compiled_rows() {
+  const std::string tiny_network = training_rows(round_sizes()).front().name;
+  std::vector<Row> rows;
+  for (const Row& eager : table_rows(round_sizes())) {
+    const double limit = eager.name == tiny_network ? 1 / 1.5 : 1.05;
+    Row& row = rows.emplace_back(Row{eager.name, eager.task, limit, {}, eager.task});
+    row.task.compiled = true;
+  }
+  return rows;
+}
+
 std::vector<Row> product_rows() {
   return {product_row("matmul", {4096, 16}, {16, 16}, 1),
           product_row("matmul", {16, 4096}, {4096, 16}, 1),
@@ -303,6 +315,12 @@ std::vector<Row> overhead_rows() {
                   1,
                   {},
                   Task{"three_products", operands}});
+  const std::vector<Input> network = transformer_row(round_sizes()).task.inputs;
+  rows.push_back({"hvp of the transformer's loss over its gradient",
+                  {"transformer_hvp", network},
+                  3,
+                  {},
+                  Task{"transformer_gradient", network}});
   return rows;
 }
 
@@ -320,6 +338,7 @@ std::vector<Group> target_groups() {
           {"float64", "float64", variant_rows(round_sizes(), true, 1)},
           {"threads", "Two threads on both sides", variant_rows(round_sizes(), false, 2)},
           {"idle", "Small work on two threads, beside one", idle_thread_rows()},
+          {"compiled", "The main table under `compile`, beside itself eager", compiled_rows()},
           {"tenfold", "Ten times the elements or the batch", tenfold_rows()},
           {"products", "Skinny, transposed, matrix-vector and batched products", product_rows()},
           {"tuned", "libtorch channels-last, with its private fused Adam", tuned_peer_rows()},

@@ -3,6 +3,7 @@
 
 #include "common/worker.hpp"
 #include "with_xtape/steps.hpp"
+#include "xtape/compile.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/runtime.hpp"
@@ -38,13 +39,22 @@ Step with_backward(Op op, const Tensors& inputs) {
   };
 }
 
+// The inputs stay arguments, since `compile` may work out in advance what depends on constants.
+template <class F>
+Step calling(F f, const Tensors& inputs, bool compiled) {
+  if (compiled) return [f = compile(f), inputs] { return f(inputs); };
+  return [f, inputs] { return f(inputs); };
+}
+
 Step make_step(const Task& task) {
   const Tensors inputs = input_tensors(task);
   Op op = find_op(task.work);
   if (op == nullptr) op = find_formula(task.work);
-  if (op == nullptr) return adam_step(task.work, inputs);
+  if (op == nullptr) {
+    return calling(adam_step(task.work, inputs), {inputs[0], inputs[1]}, task.compiled);
+  }
   if (task.backward) return with_backward(op, inputs);
-  return [op, inputs] { return op(inputs); };
+  return calling(op, inputs, task.compiled);
 }
 
 class Xtape : public Library {

@@ -34,7 +34,8 @@ Tensor cnn_loss(const Tensor& x, const Tensor& labels, const Variables& w) {
   return reduce_mean(nn::sparse_softmax_cross_entropy_with_logits(labels, y));
 }
 
-Tensor transformer_loss(const Tensor& x, const Tensor& targets, const Variables& w) {
+template <class Weights>
+Tensor transformer_loss(const Tensor& x, const Tensor& targets, const Weights& w) {
   const auto dense = [&](const Tensor& y, int i) { return nn::dense(y, w[i], w[i + 1]); };
   const auto heads = [](const Tensor& y) {
     return transpose(reshape(y, {y.dim(0), y.dim(1), attention_heads, -1}), {0, 2, 1, 3});
@@ -49,7 +50,7 @@ Tensor transformer_loss(const Tensor& x, const Tensor& targets, const Variables&
 Loss find_loss(const std::string& network) {
   if (network == "mlp") return mlp_loss;
   if (network == "cnn") return cnn_loss;
-  if (network == "transformer") return transformer_loss;
+  if (network == "transformer") return transformer_loss<Variables>;
   throw std::runtime_error("xtape's worker has no work named " + network);
 }
 
@@ -65,6 +66,33 @@ Tensor chain_gradient(const Tensors& x) {
 
 Tensor quadrotor_jacobians(const Tensors& x) {
   return concat(jacobian([](const Tensors& at) { return quadrotor_step(at[0], at[1]); }, x), 1);
+}
+
+// The loss as a function of all the weights in one vector, which is what `hvp` takes. The inputs
+// are a batch, its targets and the weights.
+Function transformer_loss_of_vector(const Tensors& x) {
+  return [x](const Tensor& vector) {
+    std::vector<std::int64_t> sizes;
+    for (std::size_t i = 2; i < x.size(); ++i) sizes.push_back(x[i].size());
+    Tensors w = split_sizes(vector, sizes);
+    for (std::size_t i = 0; i < w.size(); ++i) w[i] = reshape(w[i], x[i + 2].shape());
+    return transformer_loss(x[0], x[1], w);
+  };
+}
+
+Tensor weight_vector(const Tensors& x) {
+  Tensors parts;
+  for (std::size_t i = 2; i < x.size(); ++i) parts.push_back(reshape(x[i], {-1}));
+  return concat(parts, 0);
+}
+
+Tensor transformer_gradient(const Tensors& x) {
+  return grad(transformer_loss_of_vector(x))(weight_vector(x));
+}
+
+Tensor transformer_hvp(const Tensors& x) {
+  const Tensor weights = weight_vector(x);
+  return hvp(transformer_loss_of_vector(x), weights, weights);
 }
 
 Tensor index_loop_gradient(const Tensors& x) {
@@ -86,18 +114,20 @@ Op find_formula(const std::string& name) {
   if (name == "chain_tangent") return chain_tangent;
   if (name == "chain_gradient") return chain_gradient;
   if (name == "quadrotor_jacobians") return quadrotor_jacobians;
+  if (name == "transformer_gradient") return transformer_gradient;
+  if (name == "transformer_hvp") return transformer_hvp;
   if (name == "index_loop_gradient") return index_loop_gradient;
   if (name == "einsum_chain") return einsum_chain;
   if (name == "three_products") return three_products;
   return nullptr;
 }
 
-Step adam_step(const std::string& network, const Tensors& inputs) {
+ManyToOneFunction adam_step(const std::string& network, const Tensors& inputs) {
   const Variables weights(inputs.begin() + 2, inputs.end());
-  return [loss_of = find_loss(network), x = inputs[0], targets = inputs[1], weights,
-          adam = std::make_shared<optim::Adam>(weights)] {
+  return [loss_of = find_loss(network), weights,
+          adam = std::make_shared<optim::Adam>(weights)](const Tensors& batch) {
     GradientTape tape;
-    Tensor loss = loss_of(x, targets, weights);
+    Tensor loss = loss_of(batch[0], batch[1], weights);
     adam->apply(tape.gradients(loss, weights));
     return loss;
   };

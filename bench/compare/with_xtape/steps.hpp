@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "common/task.hpp"
+#include "xtape/derivatives.hpp"
 #include "xtape/tensor.hpp"
 
 namespace bench {
@@ -16,7 +17,8 @@ Op find_op(const std::string& name);
 /// A program that keeps nothing between calls, or null.
 Op find_formula(const std::string& name);
 
-/// An Adam step of the named network. The inputs are a batch, its targets and the weights.
-Step adam_step(const std::string& network, const xtape::Tensors& inputs);
+/// An Adam step of the named network, which takes a batch and its targets. `inputs` has the first
+/// weights after those two.
+xtape::ManyToOneFunction adam_step(const std::string& network, const xtape::Tensors& inputs);
 
 }  // namespace bench
