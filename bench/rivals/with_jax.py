@@ -1,4 +1,4 @@
-"""The programs in JAX, under `jit`. Loops are `lax.scan`."""
+"""The programs in JAX, under `jit`. Loops are `lax.scan`, unrolled only where that is faster."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -46,6 +46,7 @@ def garch_deviance(parameters: Array, returns: Array) -> Array:
         lambda variance, shock: (base + reaction * shock + memory * variance, variance),
         base / (1 - reaction - memory),
         shocks,
+        unroll=4,
     )
     return jnp.sum(jnp.log(variances) + shocks / variances)
 
