@@ -8,6 +8,12 @@ if(XTAPE_SANITIZERS OR CMAKE_CROSSCOMPILING)
 endif()
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
+add_test(NAME packaging.assignment_leads_to_at
+         COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -DXTAPE_MISTAKE
+                 -I${PROJECT_SOURCE_DIR}/include ${here}/assignment.cpp)
+set_property(TEST packaging.assignment_leads_to_at PROPERTY PASS_REGULAR_EXPRESSION
+             "deleted.*use_at_to_write_to_a_part")
+
 if(TARGET xtape_avx2)
   add_test(NAME packaging.kernel_symbols COMMAND_EXPAND_LISTS
            COMMAND ${here}/check-kernel-symbols $<TARGET_PROPERTY:xtape,SOURCES>)
