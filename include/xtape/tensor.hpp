@@ -12,6 +12,10 @@
 #include <utility>
 #include <vector>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 #include "xtape/dtype.hpp"
 #include "xtape/errors.hpp"
 #include "xtape/export.hpp"
@@ -32,6 +36,25 @@ struct TensorHeader {
   std::int64_t size;
   Shape shape;
 };
+
+/// Whether the process has never started a thread, so that a count needs no atomic update, which
+/// costs as much as a small op. `std::shared_ptr` asks the same.
+inline bool is_single_threaded() {
+#if __has_include(<sys/single_threaded.h>)
+  return __libc_single_threaded != 0;
+#else
+  return false;
+#endif
+}
+
+inline void retain(TensorHeader& header) {
+  std::atomic<std::uint32_t>& count = header.references;
+  if (is_single_threaded()) {
+    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  } else {
+    count.fetch_add(1, std::memory_order_relaxed);
+  }
+}
 
 /// One argument of `Tensor::operator()`.
 struct Index {
@@ -74,7 +97,7 @@ class XTAPE_API Tensor {
   /// An undefined tensor, which stands for "no gradient". Any op on it throws ValueError.
   Tensor() = default;
   Tensor(const Tensor& other) noexcept : header_(other.header_) {
-    if (header_ != nullptr) header_->references.fetch_add(1, std::memory_order_relaxed);
+    if (header_ != nullptr) detail::retain(*header_);
   }
   Tensor(Tensor&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
   Tensor& operator=(Tensor other) & noexcept {

@@ -30,8 +30,8 @@ XTAPE_API FlatFunction mapped(FlatFunction f, VmapOptions options);
 template <class F>
 typename detail::SignatureOf<F>::Function vmap(F f, VmapOptions options = {}) {
   using Signature = detail::SignatureOf<F>;
-  return [rows = detail::mapped(Signature::flat(std::move(f)), std::move(options))](
-             const auto&... inputs) {
+  detail::FlatFunction rows = detail::mapped(Signature::flat(std::move(f)), std::move(options));
+  return [rows = std::move(rows)](const auto&... inputs) {
     if constexpr (Signature::takes_list) {
       return detail::assemble<typename Signature::Result>(rows(inputs...));
     } else {

@@ -216,8 +216,13 @@ void ThreadCache::spill() noexcept { SharedPool::get().absorb(*this); }
 
 void ThreadCache::report() noexcept { SharedPool::get().take_report(*this); }
 
+namespace {
+std::atomic<std::uint64_t> leases{1};  // so that no id is 0
+}
+
+std::uint64_t next_lease() { return leases.load(std::memory_order_relaxed); }
+
 void ThreadCache::lease_ids() {
-  static std::atomic<std::uint64_t> leases{1};  // so that no id is 0
   next_id_ = leases.fetch_add(1, std::memory_order_relaxed) * ids_in_a_lease;
 }
 

@@ -18,6 +18,12 @@ void release_block(void* block, std::size_t payload) noexcept;
 /// A number that no other call in this process returns. It grows on any one thread.
 std::uint64_t next_id();
 
+/// A thread takes its ids in leases of this many, which are numbered in the order of their taking.
+inline constexpr std::uint64_t ids_in_a_lease = 1 << 20;
+
+/// The number of the next lease that any thread will take.
+std::uint64_t next_lease();
+
 /// Uninitialised working space from the pool, aligned to 64 bytes.
 template <class T>
 class Scratch {

@@ -41,7 +41,7 @@ __attribute__((always_inline)) inline Node* new_view(const Tensor& x, const Shap
   Node& source = node(x);
   Node* base = source.base != nullptr ? source.base : &source;
   // An atomic update waits for every earlier store, so it comes before the header's.
-  base->references.fetch_add(1, std::memory_order_relaxed);
+  retain(*base);
   Tensor until_made = TensorAccess::adopt(base);
   Node* result = new_node(source.dtype, shape, size, payload);
   TensorAccess::disown(until_made);
@@ -86,9 +86,9 @@ Node* new_node_in_general(DType dtype, const Shape& shape, std::int64_t size, st
 
 void release(TensorHeader* header) noexcept {
   // The last handle needs no atomic update: no one else can copy it.
-  if (header->references.load(std::memory_order_acquire) != 1 &&
-      header->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
-    return;
+  if (const std::uint32_t count = header->references.load(std::memory_order_acquire); count != 1) {
+    if (is_single_threaded()) return header->references.store(count - 1, std::memory_order_relaxed);
+    if (header->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   }
   auto* node = static_cast<Node*>(header);
   if (XTAPE_UNLIKELY(!owns_elements(node) || node->tangents != nullptr))

@@ -141,7 +141,6 @@ class ThreadCache {
   static constexpr std::int64_t most_cached = 16 << 20;
   // With several threads, `peak_bytes` can be off by this much for each.
   static constexpr std::int64_t most_unreported = 128 << 10;
-  static constexpr std::uint64_t ids_in_a_lease = 1 << 20;
 
   void report() noexcept;
   void lease_ids();

@@ -26,9 +26,25 @@ void Recording::add_input(const Tensor& x) {
   bind(x, program_->inputs.back());
 }
 
+void Recording::note_own_lease(std::uint64_t id) {
+  const std::uint64_t lease = id / ids_in_a_lease;
+  if (lease >= first_new_lease_ && (own_leases_.empty() || own_leases_.back() < lease)) {
+    own_leases_.push_back(lease);
+  }
+}
+
+// Such a tensor may come from the inputs by ops that no tracer saw.
+bool Recording::is_from_a_new_thread(const Tensor& x) {
+  const std::uint64_t lease = node(x).id / ids_in_a_lease;
+  if (lease < first_new_lease_) return false;
+  note_own_lease(next_id());
+  return std::count(own_leases_.begin(), own_leases_.end(), lease) == 0;
+}
+
 Slot Recording::slot_of(const Tensor& x) {
   const Known known = find(x);
   if (known.kind == Known::unknown) {
+    if (is_from_a_new_thread(x)) give_up("it uses a tensor that another thread has just made");
     const Slot slot = program_->add_slot(node(x).shape, node(x).dtype, x);
     varies_.push_back(false);
     known_.set(node(x).id, {slot, Known::constant}, arena_);
@@ -78,6 +94,11 @@ bool Recording::would_keep(const Tensor& x, Inputs inputs) const {
 }
 
 void Recording::record(const OpCall& call) {
+  if (!call.outputs.empty()) note_own_lease(node(call.outputs[0]).id);
+  // An op on nothing that is tracked is not recorded, but its result would pass for a constant.
+  for (const Tensor* input : call.inputs) {
+    if (XTAPE_UNLIKELY(is_from_a_new_thread(*input))) slot_of(*input);
+  }
   if (!call.def.ignores_values && is_relevant(call.inputs)) {
     add_step_on(call.def, call.state, call.inputs, call.outputs, is_hidden() || call.rule);
   }

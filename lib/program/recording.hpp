@@ -81,6 +81,8 @@ class Recording : public Tracer {
   bool is_relevant(Inputs inputs) const;
   void add_step_on(const OpDef& def, const void* state, Inputs inputs, Span<const Tensor> outputs,
                    bool is_hidden);
+  void note_own_lease(std::uint64_t id);
+  bool is_from_a_new_thread(const Tensor& x);
   bool is_closed(std::size_t mark, const std::vector<Slot>& inputs) const;
 
   Scope scope_;
@@ -91,6 +93,8 @@ class Recording : public Tracer {
   // The slots whose steps went into a UsersCall, and which of its outputs each is, or `no_slot`.
   std::unordered_map<Slot, Slot> buried_;
   std::size_t open_until_ = 0;
+  std::uint64_t first_new_lease_ = next_lease();
+  std::vector<std::uint64_t> own_leases_;
   std::string obstacle_;
   bool has_fleeting_rule_ = false, is_stopped_ = false;
 };

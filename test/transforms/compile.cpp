@@ -279,6 +279,17 @@ TEST_CASE("XTAPE_COMPILE checks each call, or turns compiling off") {
   CHECK_ERROR(ValueError, "on, off or check", compile(scaled));
 }
 
+TEST_CASE("what a function computes on a thread of its own is not taken for a constant") {
+  const Function f = [](const Tensor& x) {
+    Tensor y;
+    std::thread([&] { y = sin(x); }).join();
+    return x + exp(y);
+  };
+  const auto compiled = compile(f);
+  for (int i = 0; i < 4; ++i) CHECK_TENSOR(compiled(wave({2}, i)), f(wave({2}, i)), 1e-15);
+  CHECK_TENSOR(vmap(f)(wave({3, 2})), f(wave({3, 2})));
+}
+
 TEST_CASE("threads may share a compiled function from its first call") {
   Variable count(constant(0));
   const auto f = compile([&](const Tensor& x) {

@@ -102,11 +102,8 @@ struct Evaluator {
   Tensor operator()(const Tensor& x, const Tensor& y, const Tensor& z) const;
 };
 
-inline const FloatKernels& floats_of(const FloatKernels& kernels) { return kernels; }
-inline const FloatKernels& floats_of(const NumberKernels& kernels) { return kernels.floats; }
-
 inline MapKernel kernel_for(const NumberKernels& kernels, DType dtype) {
-  if (dtype == int32 || dtype == int64) return dtype == int32 ? kernels.int32 : kernels.int64;
+  if (XTAPE_UNLIKELY(dtype < float32)) return dtype == int32 ? kernels.int32 : kernels.int64;
   return kernel_for(kernels.floats, dtype);
 }
 
@@ -206,8 +203,8 @@ struct ElementwiseOp : Op {
       if (XTAPE_UNLIKELY(!(inputs.defined() && ...))) return {};
       const DType dtypes[] = {node(inputs).dtype...};
       const DType dtype = dtypes[0];
-      if (XTAPE_LIKELY(contains(wide_floats, dtype) && ((dtypes[i] == dtype) && ...))) {
-        return map_if_small(kernel_for(floats_of(D::simd()), dtype), result_dtype(D::yields, dtype),
+      if (XTAPE_LIKELY(contains(simd_dtypes<D>, dtype) && ((dtypes[i] == dtype) && ...))) {
+        return map_if_small(kernel_for(D::simd(), dtype), result_dtype(D::yields, dtype),
                             inputs...);
       }
     }
