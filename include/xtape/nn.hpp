@@ -17,5 +17,6 @@
 #include "xtape/nn/module.hpp"
 #include "xtape/nn/normalization.hpp"
 #include "xtape/nn/pooling.hpp"
+#include "xtape/nn/resize.hpp"
 #include "xtape/nn/softmax.hpp"
 #include "xtape/nn/window.hpp"

@@ -70,6 +70,7 @@ struct Window {
   Position images, filters, output;
   Integers strides, dilations, before;
   std::string padding;
+  Integers explicit_paddings = {};
 
   // Adds up the products of two of the three arrays into the other, which is number `result`.
   Array sum_into(std::size_t result, Arrays arrays) const {
@@ -93,9 +94,10 @@ struct Window {
 
   OpCase row(const char* op, const char* pytorch, std::vector<Input> inputs, std::size_t result,
              std::size_t first, std::size_t second) const {
-    const Attrs attrs = {{"strides", Integers{1, strides[0], strides[1], 1}},
-                         {"dilations", Integers{1, dilations[0], dilations[1], 1}},
-                         {"padding", padding}};
+    Attrs attrs = {{"strides", Integers{1, strides[0], strides[1], 1}},
+                   {"dilations", Integers{1, dilations[0], dilations[1], 1}},
+                   {"padding", padding}};
+    if (!explicit_paddings.empty()) attrs.emplace("explicit_paddings", explicit_paddings);
     return {op,
             "",
             pytorch,
@@ -124,6 +126,8 @@ struct Window {
 const Window plain = {{2, 4, 3, 2}, {2, 2, 2, 3}, {2, 3, 2, 3}, {1, 1}, {1, 1}, {0, 0}, "VALID"};
 const Window grouped = {{1, 5, 4, 4}, {3, 2, 2, 2}, {1, 3, 4, 2}, {2, 1}, {1, 3}, {1, 1}, "SAME"};
 const Window depthwise = {{1, 3, 4, 2}, {2, 3, 1, 4}, {1, 3, 2, 4}, {1, 2}, {1, 1}, {0, 0}, "SAME"};
+const Window padded = {{1, 4, 3, 2}, {3, 2, 2, 2}, {1, 2, 5, 2}, {2, 1},
+                       {1, 1},       {1, 3},       "EXPLICIT",   {0, 0, 1, 1, 3, 0, 0, 0}};
 
 OpCase attention(std::vector<Input> inputs, const Position& scores_shape, bool causal) {
   const auto reference = [=](const Arrays& in, DType /*dtype*/) -> Arrays {
@@ -179,6 +183,9 @@ const Rows rows({
     depthwise.forward(),
     depthwise.to_images(),
     depthwise.to_filters(),
+    padded.forward(),
+    padded.to_images(),
+    padded.to_filters(),
     attention({operand({2, 3, 2}), operand({2, 4, 2}), operand({2, 4, 3})}, {2, 3, 4}, false),
     attention({operand({2, 3, 2}), operand({3, 2}), operand({1, 3, 2})}, {2, 3, 3}, true),
     attention({operand({3, 2}),

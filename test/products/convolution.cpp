@@ -144,8 +144,8 @@ TEST_CASE("conv2d says what is wrong") {
   CHECK_ERROR(TypeError, "same dtype", nn::conv2d(x, cast(filters, float64)));
   CHECK_ERROR(ValueError, "NHWC",
               call("Conv2D", {x, filters}, {{"data_format", std::string("NCHW")}}));
-  CHECK_ERROR(ValueError, "VALID or SAME",
-              call("Conv2D", {x, filters}, {{"padding", std::string("EXPLICIT")}}));
+  CHECK_ERROR(ValueError, "VALID, SAME or EXPLICIT",
+              call("Conv2D", {x, filters}, {{"padding", std::string("FULL")}}));
   CHECK_ERROR(ShapeError, "a gradient of shape [1, 2, 2, 4]",
               call("Conv2DBackpropInput", {constant({1, 4, 4, 6}), filters, x}));
 }

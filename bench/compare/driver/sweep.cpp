@@ -101,7 +101,7 @@ std::vector<Family> network_families(int64_t n) {
       {"layer_norm", {x, row, row}},
       {"attention", {heads, heads, heads}},
       {"conv2d", {images, {{3, 3, images.shape[3], images.shape[3]}}}},
-      {"max_pool2d avg_pool2d", {images}},
+      {"max_pool2d avg_pool2d resize_nearest resize_bilinear", {images}},
       {"softmax_cross_entropy_with_logits sigmoid_cross_entropy_with_logits", {x, {{n, n}, 0, 1}}},
       {"sparse_softmax_cross_entropy_with_logits", {x, labels}}};
 }

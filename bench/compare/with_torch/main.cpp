@@ -68,7 +68,7 @@ class Torch : public Library {
     const Op op = find_op(task.work);
     // Inference mode skips autograd's layers of dispatch.
     const bool inference = op != nullptr && !task.backward;
-    const bool images = task.work.ends_with("2d");
+    const bool images = task.work.ends_with("2d") || task.work.starts_with("resize");
     const c10::InferenceMode mode(inference);
     Tensors inputs = input_tensors(task);
     if (images) {

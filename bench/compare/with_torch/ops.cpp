@@ -195,6 +195,8 @@ const NamedOp ops[] = {
     {"conv2d", [](In x) { return at::conv2d(x[0], x[1], {}, /*stride=*/1, /*padding=*/1); }},
     {"max_pool2d", [](In x) { return at::max_pool2d(x[0], 2); }},
     {"avg_pool2d", [](In x) { return at::avg_pool2d(x[0], 2); }},
+    {"resize_nearest", [](In x) { return at::upsample_nearest2d(x[0], {2 * x[0].size(2), 2 * x[0].size(3)}); }},
+    {"resize_bilinear", [](In x) { return at::upsample_bilinear2d(x[0], {2 * x[0].size(2), 2 * x[0].size(3)}, false); }},
     {"softmax_cross_entropy_with_logits", [](In x) { return at::cross_entropy_loss(x[0], x[1], {}, at::Reduction::None); }},
     {"sparse_softmax_cross_entropy_with_logits", [](In x) { return at::cross_entropy_loss(x[0], x[1], {}, at::Reduction::None); }},
     {"sigmoid_cross_entropy_with_logits", [](In x) { return at::binary_cross_entropy_with_logits(x[0], x[1], {}, {}, at::Reduction::None); }},

@@ -13,6 +13,7 @@
 #include "xtape/nn/losses.hpp"
 #include "xtape/nn/normalization.hpp"
 #include "xtape/nn/pooling.hpp"
+#include "xtape/nn/resize.hpp"
 #include "xtape/nn/softmax.hpp"
 #include "xtape/random.hpp"
 #include "xtape/reduction.hpp"
@@ -203,6 +204,10 @@ const NamedOp ops[] = {
     {"conv2d", [](In x) { return nn::conv2d(x[0], x[1], {1, nn::Padding::same}); }},
     {"max_pool2d", [](In x) { return nn::max_pool2d(x[0], 2, 2); }},
     {"avg_pool2d", [](In x) { return nn::avg_pool2d(x[0], 2, 2); }},
+    {"resize_nearest",
+     [](In x) { return nn::resize_nearest(x[0], 2 * static_cast<int>(x[0].dim(1))); }},
+    {"resize_bilinear",
+     [](In x) { return nn::resize_bilinear(x[0], 2 * static_cast<int>(x[0].dim(1))); }},
     {"softmax_cross_entropy_with_logits",
      [](In x) { return nn::softmax_cross_entropy_with_logits(x[1], x[0]); }},
     {"sparse_softmax_cross_entropy_with_logits",

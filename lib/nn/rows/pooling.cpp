@@ -67,18 +67,29 @@ Tensor run_kernel(const char* function, kernels::PoolKernel PoolKernels::*member
 
 struct Windows {
   nn::Size2D window, strides;
-  nn::Padding padding;
+  Edges edges;
 
   void fields(Fields& field) {
     field.derived("ksize", attribute_of(window));
     field.derived("strides", attribute_of(strides));
-    field.derived("padding", attribute_of(padding));
+    edges.fields(field);
   }
 
   WindowGeometry geometry_on(const char* function, const Shape& images) const {
-    return window_geometry(function, images, window.height, window.width, strides, padding);
+    const WindowGeometry geometry =
+        window_geometry(function, images, window.height, window.width, strides, edges);
+    const auto [top, bottom, left, right] = edges.margins;
+    if (std::max(top, bottom) >= window.height || std::max(left, right) >= window.width) {
+      fail<ValueError>(function, "margins must be narrower than the window of ", window.height,
+                       " by ", window.width, ", got ", Shape{top, bottom, left, right});
+    }
+    return geometry;
   }
 };
+
+Windows windows_of(const nn::PoolOptions& options) {
+  return {options.window, options.strides, {options.padding, options.margins}};
+}
 
 // The batching rule of every op here, all of whose tensors have the images along their first axis.
 template <class Definition>
@@ -125,7 +136,7 @@ struct LinearPool : Unlisted, Windows {
   }
 };
 
-template <Tensor (*pool)(const Tensor&, nn::Size2D, nn::Size2D, nn::Padding)>
+template <Tensor (*pool)(const Tensor&, const nn::PoolOptions&)>
 struct Pooling : Op, Windows {
   // This op as a linear map on the images that `op` took, or its transpose.
   LinearPool linear(const Recorded& op, bool spreads) const {
@@ -136,15 +147,16 @@ struct Pooling : Op, Windows {
   static Tensors call(const Call& call) {
     call.expect_inputs(1, 1);
     if (!call.has("ksize")) fail<ValueError>(call.op(), "expected the attribute ksize, got none");
-    return {pool(call.input(0), size_attribute(call, "ksize"), size_attribute(call, "strides"),
-                 padding_attribute(call))};
+    const Edges edges = edges_attribute(call);
+    return {pool(call.input(0), {size_attribute(call, "ksize"), size_attribute(call, "strides"),
+                                 edges.margins, edges.padding})};
   }
 };
 
 // If it `keeps_winners` they are its second output, usually a byte a result, and a tape need not
 // keep the images. If not it is quicker, and its rules find the winners again.
 template <bool keeps_winners>
-struct MaxPool : Pooling<nn::max_pool2d> {
+struct MaxPool : Pooling<nn::max_pool> {
   static constexpr auto name = "MaxPool";
   static constexpr auto function = "max_pool2d";
   static constexpr auto dtypes = reals & ~set_of({int64});
@@ -181,7 +193,7 @@ struct MaxPool : Pooling<nn::max_pool2d> {
   }
 };
 
-struct AvgPool : Pooling<nn::avg_pool2d> {
+struct AvgPool : Pooling<nn::avg_pool> {
   static constexpr auto name = "AvgPool";
   static constexpr auto function = "avg_pool2d";
   static constexpr auto dtypes = floats;
@@ -207,17 +219,25 @@ void list_pooling_ops(OpList& ops) { ops.add<MaxPool<false>, AvgPool>(); }
 
 namespace xtape::nn {
 
-Tensor max_pool2d(const Tensor& x, Size2D window, Size2D strides, Padding padding) {
+Tensor max_pool(const Tensor& x, const PoolOptions& options) {
   using namespace detail;
-  const Pooling<max_pool2d> pooling = {{}, {window, strides, padding}};
+  const Pooling<max_pool> pooling = {{}, windows_of(options)};
   if (!is_recording() || is_overridden(Erased<MaxPool<false>>::def)) {
     return run(MaxPool<false>{pooling}, x);
   }
   return std::move(run(MaxPool<true>{pooling}, x)[0]);
 }
 
+Tensor avg_pool(const Tensor& x, const PoolOptions& options) {
+  return detail::run(detail::AvgPool{{{}, detail::windows_of(options)}}, x);
+}
+
+Tensor max_pool2d(const Tensor& x, Size2D window, Size2D strides, Padding padding) {
+  return max_pool(x, {window, strides, {}, padding});
+}
+
 Tensor avg_pool2d(const Tensor& x, Size2D window, Size2D strides, Padding padding) {
-  return detail::run(detail::AvgPool{{{}, {window, strides, padding}}}, x);
+  return avg_pool(x, {window, strides, {}, padding});
 }
 
 }  // namespace xtape::nn

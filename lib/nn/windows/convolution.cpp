@@ -19,8 +19,8 @@ Convolution checked_convolution(const char* function, const Shape& images, const
                      filters);
   }
   const WindowGeometry geometry =
-      window_geometry(function, images, filters[0], filters[1], options.strides, options.padding,
-                      options.dilations);
+      window_geometry(function, images, filters[0], filters[1], options.strides,
+                      {options.padding, options.margins}, options.dilations);
   const int groups = options.groups;
   if (groups < 1) fail<ValueError>(function, "groups must be positive, got ", groups);
   if (geometry.channels % groups != 0 || filters[3] % groups != 0) {
@@ -47,9 +47,9 @@ void check_grad(const char* function, const Convolution& conv, const Tensor& oth
 nn::ConvOptions options_of(const Call& call, const Shape& images, const Shape& filters) {
   const bool grouped = images.size() == 4 && filters.size() == 4 && filters[2] > 0 &&
                        images[3] > filters[2] && images[3] <= std::numeric_limits<int>::max();
-  return {size_attribute(call, "strides"), padding_attribute(call),
-          size_attribute(call, "dilations"),
-          grouped ? static_cast<int>(images[3] / filters[2]) : 1};
+  const Edges edges = edges_attribute(call);
+  return {size_attribute(call, "strides"), edges.padding, size_attribute(call, "dilations"),
+          grouped ? static_cast<int>(images[3] / filters[2]) : 1, edges.margins};
 }
 
 Shape shape_input(const Call& call, std::size_t index, const char* name) {
@@ -90,7 +90,7 @@ struct ConvolutionOp : Op {
 
   void fields(Fields& field) {
     field.derived("strides", attribute_of(options.strides));
-    field.derived("padding", attribute_of(options.padding));
+    Edges{options.padding, options.margins}.fields(field);
     field.derived("dilations", attribute_of(options.dilations));
     field.identity(options.groups);
   }
@@ -216,6 +216,28 @@ Tensor ConvolutionOp::to_filters(const Shape& shape, const Tensor& x, const Tens
   return run(Conv2DBackpropFilter{*this, shape}, x, grad);
 }
 
+// The length that a convolution takes to `length`. One that overflows is too long for any tensor.
+std::int64_t transposed_length(std::int64_t length, std::int64_t window, std::int64_t stride,
+                               std::int64_t dilation, nn::Padding padding, std::int64_t margins,
+                               std::int64_t extra) {
+  constexpr auto function = "nn::conv2d_transpose";
+  if (stride < 1 || dilation < 1 || extra < 0 ||
+      extra >= (padding == nn::Padding::same ? 1 : stride)) {
+    fail<ValueError>(function, "expected a positive stride and dilation, and an output_padding ",
+                     "below the stride, or none with Padding::same, got ", stride, ", ", dilation,
+                     " and ", extra);
+  }
+  const std::int64_t stretched = checked_size(function, {length, stride});
+  if (length == 0 || padding == nn::Padding::same) return stretched;
+  const std::int64_t reach = checked_size(function, {window, dilation}) - dilation + 1;
+  if (padding == nn::Padding::centered) margins = reach / 2 * 2;
+  const std::int64_t whole = stretched - stride + reach + extra;
+  if (whole <= margins) {
+    fail<ShapeError>(function, "margins of ", margins, " leave nothing of ", whole, " pixels");
+  }
+  return whole - margins;
+}
+
 }  // namespace
 
 void list_convolution_ops(OpList& ops) {
@@ -226,6 +248,48 @@ void list_convolution_ops(OpList& ops) {
 
 Tensor nn::conv2d(const Tensor& x, const Tensor& filters, ConvOptions options) {
   return detail::run(detail::Conv2D{{{}, options}}, x, filters);
+}
+
+Tensor nn::conv2d_transpose(const Tensor& x, const Tensor& filters, ConvTransposeOptions options) {
+  using namespace detail;
+  constexpr auto function = "nn::conv2d_transpose";
+  check_defined(function, x);
+  check_defined(function, filters);
+  check_dtype(function, x.dtype(), floats);
+  check_same_dtype(function, x, filters, "x and filters");
+  if (x.rank() != 4 || filters.rank() != 4 || x.dim(3) != filters.dim(3)) {
+    fail<ShapeError>(function, "expected x [batch, height, width, in] and filters ",
+                     "[height, width, out / groups, in], got ", x.shape(), " and ",
+                     filters.shape());
+  }
+  const auto& [strides, padding, dilations, groups, margins, extra] = options;
+  const Shape images = {
+      x.dim(0),
+      transposed_length(x.dim(1), filters.dim(0), strides.height, dilations.height, padding,
+                        std::int64_t{margins.top} + margins.bottom, extra.height),
+      transposed_length(x.dim(2), filters.dim(1), strides.width, dilations.width, padding,
+                        std::int64_t{margins.left} + margins.right, extra.width),
+      checked_size(function, {filters.dim(2), std::max(groups, 0)})};
+  const ConvolutionOp convolution{{}, {strides, padding, dilations, groups, margins}};
+  checked_convolution(function, images, filters.shape(), convolution.options);
+  return convolution.to_images(images, filters, x);
+}
+
+Tensor nn::conv1d(const Tensor& x, const Tensor& filters, Conv1DSteps options) {
+  constexpr auto function = "nn::conv1d";
+  detail::check_defined(function, x);
+  detail::check_defined(function, filters);
+  if (x.rank() != 3 || filters.rank() != 3) {
+    detail::fail<ShapeError>(function, "expected x [batch, time, in] and filters ",
+                             "[window, in / groups, out], got ", x.shape(), " and ",
+                             filters.shape());
+  }
+  const ConvOptions along_rows = {{1, options.stride},
+                                  options.padding,
+                                  {1, options.dilation},
+                                  options.groups,
+                                  {0, 0, options.before, options.after}};
+  return squeeze(conv2d(expand_dims(x, 1), expand_dims(filters, 0), along_rows), 1);
 }
 
 }  // namespace xtape

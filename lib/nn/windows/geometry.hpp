@@ -4,10 +4,19 @@
 #include <cstdint>
 
 #include "dispatch/call.hpp"
+#include "dispatch/fields.hpp"
 #include "xtape/nn/window.hpp"
 #include "xtape/shape.hpp"
 
 namespace xtape::detail {
+
+/// What a window does at the edges. Only `valid` padding may have margins.
+struct Edges {
+  nn::Padding padding;
+  nn::Margins margins;
+
+  void fields(Fields& field) const;
+};
 
 /// A window's path along one axis.
 struct WindowAxis {
@@ -34,16 +43,16 @@ struct WindowGeometry {
 /// window, strides and dilations are positive. An empty axis has no outputs.
 WindowGeometry window_geometry(const char* function, const Shape& images,
                                std::int64_t window_height, std::int64_t window_width,
-                               nn::Size2D strides, nn::Padding padding, nn::Size2D dilations = 1);
+                               nn::Size2D strides, const Edges& edges, nn::Size2D dilations = 1);
 
 // TensorFlow's attributes.
 
-/// Reads "padding", "VALID" by default, and refuses any "data_format" but "NHWC".
-nn::Padding padding_attribute(const Call& call);
+/// Reads "padding", "VALID" by default, and "explicit_paddings". Refuses any "data_format" but
+/// "NHWC".
+Edges edges_attribute(const Call& call);
 /// Reads [1, height, width, 1], [height, width] or one number. It is 1 if absent.
 nn::Size2D size_attribute(const Call& call, const char* name);
 
-Attr attribute_of(nn::Padding padding);
 Attr attribute_of(nn::Size2D size);
 
 }  // namespace xtape::detail
