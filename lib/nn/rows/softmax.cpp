@@ -21,7 +21,8 @@ bool runs_along_rows(const Shape& shape, int axis) {
 // of that element's difference, and the second mean restores it.
 Tensor centered(const Tensor& x, const Tensor& probabilities, int axis) {
   const Tensor rough = x - reduce_sum(x * probabilities, axis, true);
-  return rough - reduce_sum(rough * probabilities, axis, true);
+  const Tensor lost = reduce_sum(rough * probabilities, axis, true);
+  return rough - where(is_finite(lost), lost, 0);
 }
 
 // Takes the result of Softmax and its gradient, and gives the gradient of the logits.
