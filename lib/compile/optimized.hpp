@@ -25,7 +25,10 @@ class Optimized {
   std::string summarize() const;
 
  private:
+  struct Parts;
+
   std::shared_ptr<const Program> program_;
+  std::unique_ptr<Parts> parts_;
 };
 
 /// The C of `CompiledBase::to_c`. `name` is the user's, and not yet checked.

@@ -194,6 +194,16 @@ Value Builder::call(const Function& function, Span<const Value> arguments) {
   return intern(call);
 }
 
+Value Builder::repeat(const Builder& source, const Instruction& made,
+                      const std::array<Value, 3>& operands) {
+  const auto [a, b, c] = operands;
+  if (made.opcode == Opcode::constant) return intern(made);
+  if (made.opcode == Opcode::cast) return cast(a, made.type);
+  if (made.opcode != Opcode::call) return apply(made.opcode, a, b, c);
+  const Function function = source.kernel_.functions[made.target];
+  return call(function, {operands.data(), b == no_value ? 1U : c == no_value ? 2U : 3U});
+}
+
 std::uint32_t Builder::stream_of(std::uint32_t buffer, DType type, const Strides& strides) {
   expect_supported(type);
   Strides used{};

@@ -37,6 +37,9 @@ class Builder {
   Value cast(Value x, DType type);
   /// Of one to three arguments, of any supported types.
   Value call(const Function& function, Span<const Value> arguments);
+  /// A constant or a computation of some builder's, on other operands.
+  Value repeat(const Builder& source, const Instruction& made,
+               const std::array<Value, 3>& operands);
 
   Value load(DType type, std::uint32_t buffer, const Index& index);
   /// The element `position * stride` past `index`, for an int32 or int64 `position`. One outside
