@@ -9,6 +9,9 @@ target_compile_definitions(xtape_test_support PUBLIC CATCH_CONFIG_FAST_COMPILE
 target_link_libraries(xtape_test_support PUBLIC xtape::xtape Catch2::Catch2 Threads::Threads
                       xtensor Eigen3::Eigen dlpack::dlpack)
 target_precompile_headers(xtape_test_support PRIVATE ${xtape_common_headers} support/catch.hpp)
+target_link_libraries(xtape_test_support PUBLIC ${CMAKE_DL_LIBS})
+set_source_files_properties(support/exported.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_DEFINITIONS XTAPE_COMPILER="${CMAKE_CXX_COMPILER}")
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 if(Catch2_VERSION VERSION_LESS 3)
   target_compile_definitions(xtape_test_support PUBLIC XTAPE_CATCH2_V2)
