@@ -4,5 +4,6 @@
 
 #include "xtape/optim/find_root.hpp"
 #include "xtape/optim/lbfgs.hpp"
+#include "xtape/optim/least_squares.hpp"
 #include "xtape/optim/optimizers.hpp"
 #include "xtape/optim/schedules.hpp"
