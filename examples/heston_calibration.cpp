@@ -58,13 +58,12 @@ int main() {
   const Tensor truth = constant({0.0175, 1.5768, 0.0398, 0.5751, -0.5711});
   const Tensor quotes = surface(truth);
 
-  optim::LbfgsOptions options;
+  optim::LeastSquaresOptions options;
   options.lower = constant({1e-3, 0.1, 1e-3, 0.05, -0.99});
   options.upper = constant({1.0, 10.0, 1.0, 2.0, 0.99});
-  const auto loss = [&](const Tensor& model) {
-    return reduce_sum(square(surface(model) - quotes));
-  };
-  const optim::Minimum fit = optim::lbfgs(loss, constant({0.04, 1.0, 0.04, 0.3, -0.2}), options);
+  const auto misfits = [&](const Tensor& model) { return surface(model) - quotes; };
+  const Tensor guess = constant({0.04, 1.0, 0.04, 0.3, -0.2});
+  const optim::Fit fit = optim::least_squares(misfits, guess, options);
 
   std::printf("%-24s %9s %9s\n", "", "fitted", "true");
   for (int p = 0; p < truth.size(); ++p) {
@@ -74,7 +73,6 @@ int main() {
   std::printf("after %d steps, a year's call at the money costs %.6f\n", fit.iterations, price);
 
   constexpr double by_quadrature = 5.785155;
-  return fit.converged && allclose(fit.x, truth, 1e-4) && std::abs(price - by_quadrature) < 1e-5
-             ? 0
-             : 1;
+  const bool is_right = allclose(fit.x, truth, 1e-6) && std::abs(price - by_quadrature) < 1e-5;
+  return fit.converged && is_right ? 0 : 1;
 }
