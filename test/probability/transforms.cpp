@@ -91,6 +91,15 @@ TEST_CASE("a parameter is checked in every row, and at every compiled call") {
   const auto counted = compile([](const Tensor& n) { return Binomial(n, 0).log_prob(1); }, {true});
   CHECK_VALUES(exp(counted(constant(2.0))), {0.5}, 1e-14);
   CHECK_ERROR(ValueError, "whole", counted(constant(2.5)));
+
+  // In a loop, the one bad element may be anywhere.
+  const auto shifted = [](const Tensor& x) { return Gamma(x + 1, 2).log_prob(x * x); };
+  const auto looped = compile(shifted, {true});
+  const Tensor many = linspace(0.5F, 9.0F, 3001);
+  looped(many + 1);
+  CHECK_TENSOR(looped(many), shifted(many), 1e-5);
+  for (const int place : {0, 1500, 3000})
+    CHECK_ERROR(ValueError, "concentration", looped(where(range(3001) == place, -1, many)));
 }
 
 }  // namespace xtape::testing

@@ -9,6 +9,7 @@
 #include "dispatch/fields.hpp"
 #include "kernels/elementwise.hpp"
 #include "kernels/gamma.hpp"
+#include "kernels/probability.hpp"
 
 namespace xtape::detail::loops {
 namespace {
@@ -100,6 +101,7 @@ const Called* find_called(Name name) {
   const auto& trigonometric = kernels::trigonometric_kernels();
   const auto& special = kernels::special_kernels();
   const auto& activation = kernels::activation_kernels();
+  const auto& probability = kernels::probability_kernels();
   static const Called table[] = {
       {"Exp", exponential.exp, "exp$f($0)"},
       {"Expm1", exponential.expm1, "expm1$f($0)"},
@@ -130,6 +132,24 @@ const Called* find_called(Name name) {
       {"Lgamma", special.lgamma, "lgamma$f($0)", 2},
       {"Digamma", {digamma_kernel<float>, digamma_kernel<double>}, nullptr, 15},
       {"Polygamma", special.polygamma, nullptr, 8},
+      {"Ndtr", probability.ndtr, "erfc$f($0 * -0.7071067811865476$f) / 2", 1},
+      {"LogNdtr", probability.log_ndtr, nullptr, 1.5F},
+      {"Erfcx", probability.erfcx, nullptr, 1},
+      {"BesselI0e", probability.bessel_i0e, nullptr, 3},
+      {"BesselI1e", probability.bessel_i1e, nullptr, 3},
+      {"LogAddExp", probability.logaddexp,
+       "($0 < $1 ? $1 : $0) + log1p$f($0 == $1 ? 1 : exp$f(-fabs$f($0 - $1)))", 1},
+      {"Log1mexp", probability.log1mexp,
+       "fabs$f($0) < 1 ? log$f(-expm1$f(-fabs$f($0))) : log1p$f(-exp$f(-fabs$f($0)))", 1},
+      {"LogSigmoid", probability.log_sigmoid, "($0 < 0 ? $0 : 0) - log1p$f(exp$f(-fabs$f($0)))", 1},
+      {"Logit", probability.logit,
+       "4 * $0 < 1 ? log$f($0 / (1 - $0)) : log1p$f((2 * $0 - 1) / (1 - $0))"},
+      {"Log1pSquare", probability.log1p_square,
+       "fabs$f($0) > 1e9$f ? 2 * log$f(fabs$f($0)) : log1p$f($0 * $0)"},
+      {"Lbeta", probability.lbeta, nullptr, 10},
+      {"FactorialExcess", probability.factorial_excess, nullptr, 3},
+      {"LogBump", probability.log_bump, nullptr, 1},
+      {"LogMirroredBump", probability.log_mirrored_bump, nullptr, 1},
       {"FloorDiv", kernels::division_kernels().floordiv, nullptr},
       {"FloorMod", kernels::division_kernels().floormod,
        "fmod$f($0, $1) != 0 && (fmod$f($0, $1) < 0) != ($1 < 0) ? fmod$f($0, $1) + $1 : "
@@ -150,7 +170,7 @@ const Called* find_called(Name name) {
 
 Number call(const Called& op, const char* function, const Number* x, std::size_t arity) {
   const DType type = x->type();
-  const Term arguments[] = {x[0].term, x[arity - 1].term};
+  const Term arguments[] = {x[0].term, x[arity / 2].term, x[arity - 1].term};
   const float nanoseconds = op.nanoseconds_each * (type == float32 ? 1 : 2.5F);
   const scalar::Function called{function, kernel_for(op.kernels, type), type, op.c_formula,
                                 nanoseconds};

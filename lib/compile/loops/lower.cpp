@@ -3,6 +3,7 @@
 
 #include "compile/loops/lowering.hpp"
 #include "compile/scalar/eager.hpp"
+#include "ops/probability/require.hpp"
 
 namespace xtape::detail::loops {
 namespace {
@@ -51,6 +52,7 @@ const Lowering::Method* Lowering::method_for(const Step& step) {
                                      {"Any", Kind::fused, &L::lower_reduction},
                                      {"All", Kind::fused, &L::lower_reduction},
                                      {"Guard", Kind::other, &L::lower_guard},
+                                     {"Require", Kind::other, &L::lower_requirement},
                                      {"MatMul", Kind::other, &L::lower_product},
                                      {"Dense", Kind::other, &L::lower_product},
                                      {"Lu", Kind::other, &L::lower_factoring},
@@ -211,6 +213,21 @@ bool Lowering::lower_guard(const Step& step) {
     flow_.check(holds, guard_codes_.at(step.state));
   }
   return true;
+}
+
+// If it fails, the eager op throws.
+bool Lowering::lower_requirement(const Step& step) {
+  if (!may_start_over_) return false;
+  Grid& found = input(step, 0);
+  const auto range = static_cast<Range>(attribute<std::int64_t>(attributes_of(step), "range"));
+  const ElementRule within{[bounds = bounds_of(range, found.dtype)](const Number* x) {
+    const Number inside = x->like(bounds.low).apply(Opcode::less_equal, *x) &
+                          x->apply(Opcode::less_equal, x->like(bounds.high));
+    return bounds.whole ? inside & (x->apply(Opcode::floor) == *x) : inside;
+  }};
+  Grid* const operands[] = {&found};
+  for (const Term holds : mapped(within, found.shape, operands).cells) expect(number(holds));
+  return give(step, found);
 }
 
 void Lowering::expect(Number condition) {

@@ -41,6 +41,7 @@ class Lowering {
   void call(const Step& step);
   void add_output(Slot slot);
   bool lower_guard(const Step& step);
+  bool lower_requirement(const Step& step);
   /// Leaves the whole call to the eager ops where the condition is false.
   void expect(Number condition);
 

@@ -9,13 +9,7 @@ namespace xtape::detail {
 namespace {
 
 template <class T>
-struct Bounds {
-  T low, high;  // both allowed
-  const char* description;
-};
-
-template <class T>
-Bounds<T> bounds_of(Range range) {
+Bounds bounds_in(Range range) {
   using Limits = std::numeric_limits<T>;
   switch (range) {
     case Range::any_number:
@@ -29,7 +23,7 @@ Bounds<T> bounds_of(Range range) {
     case Range::nonnegative:
       return {0, Limits::max(), "finite and at least 0"};
     case Range::count:
-      return {0, Limits::max(), "a whole number of at least 0"};
+      return {0, Limits::max(), "a whole number of at least 0", true};
     case Range::fraction:
       return {0, 1, "from 0 to 1"};
     case Range::below_one:
@@ -51,15 +45,15 @@ struct Require : Unlisted {
   Range range;
 
   void fields(Fields& field) {
-    field.identity(caller), field.identity(what), field.identity(range);
+    field.identity(caller), field.identity(what),
+        field.derived("range", static_cast<std::int64_t>(range));
   }
 
   template <class T>
   void check(Span<const T> values) const {
-    const Bounds<T> bounds = bounds_of<T>(range);
-    const bool must_be_whole = range == Range::count;
+    const Bounds bounds = bounds_in<T>(range);
     for (const T x : values) {
-      if (!(x >= bounds.low && x <= bounds.high) || (must_be_whole && x != std::floor(x)))
+      if (!(x >= bounds.low && x <= bounds.high) || (bounds.whole && x != std::floor(x)))
         fail<ValueError>(caller, what, " must be ", bounds.description, ", got ", Scalar(x));
     }
   }
@@ -76,6 +70,10 @@ struct Require : Unlisted {
 };
 
 }  // namespace
+
+Bounds bounds_of(Range range, DType dtype) {
+  return dtype == float32 ? bounds_in<float>(range) : bounds_in<double>(range);
+}
 
 Tensor require(const char* function, const char* what, Range range, const Tensor& x) {
   return run(Require{{}, function, what, range}, x);

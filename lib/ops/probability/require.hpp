@@ -20,6 +20,14 @@ enum class Range : std::uint8_t {
   about_one     // to within `sum_tolerance`
 };
 
+/// What a Range allows in float32 or float64.
+struct Bounds {
+  double low, high;  // both allowed
+  const char* description;
+  bool whole = false;
+};
+Bounds bounds_of(Range range, DType dtype);
+
 /// How far from 1 the sum of a vector of fractions may be.
 inline double sum_tolerance(DType dtype) { return dtype == float64 ? 1e-6 : 1e-3; }
 
