@@ -215,7 +215,14 @@ Tensor Point::chain(const Tensor& slope) const {
 }
 
 void algebra::add_to(Tensor& total, Tensor&& x) {
-  if (node(total).size <= most_small_size) {
+  if (const Node& sum = node(total); sum.size <= most_small_size) {
+    // A backward pass of small ops is mostly these sums, and if nothing looks they need be no ops.
+    if (!thread_is_observed && contains(wide_floats, sum.dtype) && node(x).contiguous &&
+        node(x).shape == sum.shape && is_exclusive(total)) {
+      const void* const terms[] = {sum.data, node(x).data};
+      Add::kernel(sum.dtype)(sum.data, sum.size, terms, 0);
+      return renew(total);
+    }
     total = run(Add{}, total, x);
     return;
   }
