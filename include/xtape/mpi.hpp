@@ -10,6 +10,12 @@
 #include "xtape/tensor.hpp"
 #include "xtape/variable.hpp"
 
+namespace xtape::detail {
+/// All that libxtape_mpi needs beyond the public API: it keeps a compiled function from skipping a
+/// call.
+XTAPE_API void untraceable(const char* why);
+}  // namespace xtape::detail
+
 namespace xtape::mpi {
 
 /// Starts MPI, runs `program` on this rank, stops MPI and returns 0, for `main` to return. If

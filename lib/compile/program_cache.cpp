@@ -18,18 +18,23 @@ constexpr auto function = "compile";
 // A first call may build what later ones use, so one obstacle is not yet the rule.
 constexpr std::size_t most_obstacles = 2;
 
-// Whether they differ by no more than rounding could, relative to the largest element.
-bool agree(const Tensor& got, const Tensor& expected) {
+double largest_finite(const Tensor& x) {
+  if (!x.defined() || x.size() == 0 || !is_differentiable(x.dtype())) return 0;
+  return reduce_max(abs(where(is_finite(x), x, 0))).item<double>();
+}
+
+// Whether they differ by no more than rounding could. A small result may be what is left of large
+// terms, so it is also allowed a little of the `scale` of all the results.
+bool agree(const Tensor& got, const Tensor& expected, double scale) {
   if (!got.defined() || !expected.defined()) return got.defined() == expected.defined();
   if (got.dtype() != expected.dtype() || got.shape() != expected.shape()) return false;
-  if (got.size() == 0) return true;
   if (!is_differentiable(got.dtype())) return allclose(got, expected, 0, 0);
   const DType part = real_dtype(got.dtype()), wide = is_complex(got.dtype()) ? complex128 : float64;
   const double share = part == float64 ? 1e-9 : part == float32 ? 1e-4 : 2e-2;
   const Tensor a = cast(got, wide), b = cast(expected, wide);
-  const Tensor largest = reduce_max(abs(where(is_finite(b), b, 0)));
-  const Tensor is_close = a == b || (is_nan(a) && is_nan(b)) || abs(a - b) <= share * largest;
-  return static_cast<bool>(reduce_all(is_close));
+  const double tolerance = share * (largest_finite(b) + 0.01 * scale);
+  return static_cast<bool>(
+      reduce_all(a == b || (is_nan(a) && is_nan(b)) || abs(a - b) <= tolerance));
 }
 
 }  // namespace
@@ -37,16 +42,24 @@ bool agree(const Tensor& got, const Tensor& expected) {
 class ProgramCache::Reading {
  public:
   explicit Reading(ProgramCache& cache) : readers_(cache.readers_) {
-    ++readers_;
+    count(1);
     list_ = cache.latest_;
   }
   Reading(const Reading&) = delete;
   Reading& operator=(const Reading&) = delete;
-  ~Reading() { readers_.fetch_sub(1, std::memory_order_release); }
+  ~Reading() { count(-1); }
 
   const List& list() const { return *list_; }
 
  private:
+  void count(int change) {
+    if (is_single_threaded()) {
+      readers_.store(readers_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+    } else {
+      readers_ += change;
+    }
+  }
+
   std::atomic<int>& readers_;
   const List* list_;
 };
@@ -240,7 +253,11 @@ void ProgramCache::check_against_f(Inputs arguments, const RecordedCall& call) {
   ++calls_of_f_;
   const RecordingOutcome plain = record_call(f_, arguments, true);
   const Tensors& expected = plain.outputs.tensors;
-  const auto first = std::mismatch(got.begin(), got.end(), expected.begin(), expected.end(), agree);
+  double scale = 0;
+  for (const Tensor& x : expected) scale = std::max(scale, largest_finite(x));
+  const auto first =
+      std::mismatch(got.begin(), got.end(), expected.begin(), expected.end(),
+                    [&](const Tensor& a, const Tensor& b) { return agree(a, b, scale); });
   const bool same_rest = !call.rest || !plain.outputs.rest || *call.rest == *plain.outputs.rest;
   if (first.first == got.end() && first.second == expected.end() && same_rest) return;
   const auto index = static_cast<std::size_t>(first.first - got.begin());

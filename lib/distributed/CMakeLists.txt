@@ -11,5 +11,4 @@ add_library(xtape::mpi ALIAS xtape_mpi)
 xtape_target_defaults(xtape_mpi)
 set_target_properties(xtape_mpi PROPERTIES EXPORT_NAME mpi POSITION_INDEPENDENT_CODE ON
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(xtape_mpi PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(xtape_mpi PUBLIC xtape::xtape PRIVATE MPI::MPI_CXX)

@@ -13,7 +13,6 @@
 #include <thread>
 #include <vector>
 
-#include "dispatch/state.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
