@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "autodiff/gradient.hpp"
+#include "autodiff/sweep.hpp"
 #include "autodiff/tangent.hpp"
+#include "ops/casts.hpp"
 #include "xtape/elementwise.hpp"
 
 namespace xtape {
@@ -101,6 +103,29 @@ ValueAndTangent forward_mode(const char* function, const F& f, const Tensors& in
   return {std::move(result.outputs[0]), std::move(result.tangents[0])};
 }
 
+// Terms whose sum is the derivative of the sum of `f` along `v`. Forward mode never forms the
+// gradient, which spares a product for each matrix of weights, so it serves where every op has a
+// tangent of its own. Reverse mode asks nothing more of users' rules.
+Tensor slope_along(const char* function, const Function& f, const Tensor& x, const Tensor& v) {
+  Trace trace(function, on_lists(function, f), {x});
+  const Span<Entry* const> entries = trace.tape().entries();
+  const auto has_tangent = [](const Entry* entry) {
+    return !entry->rule &&
+           (entry->def->calculus != Calculus::general || entry->def->tangent != nullptr);
+  };
+  if (!std::all_of(entries.begin(), entries.end(), has_tangent)) {
+    return trace.pull_back({})[0] * conjugated(v);
+  }
+  Value* const source = trace.tape().find(*trace.sources()[0].tensor());
+  const Tensor tangent =
+      Sweep(trace.tape(), {&source, 1})
+          .forward(&v, trace.outputs()[0],
+                   [](const Entry& entry, Tensor* in, Tensor* out, const RunningRules& rules) {
+                     push_tangents(entry, in, out, rules);
+                   });
+  return tangent.defined() ? tangent : allocate_zeros(function, x.dtype(), {});
+}
+
 ValueAndGrad only(ValueAndGrads result) {
   return {std::move(result.value), std::move(result.grads[0])};
 }
@@ -145,11 +170,11 @@ ValueAndTangent detail::jvp_of_many(const ManyToOneFunction& f, const Tensors& i
   return detail::forward_mode("jvp", f, inputs, tangents);
 }
 
-// Reverse over reverse: the Hessian is symmetric, and this asks nothing more of users' rules.
 Tensor hvp(const Function& f, const Tensor& x, const Tensor& v) {
   detail::check_defined("hvp", x);
   detail::check_matches("hvp", "v", v, x);
-  return detail::only(detail::reverse_mode("hvp", grad(f), {x}, {v})).grad;
+  const Function slope = [&](const Tensor& at) { return detail::slope_along("hvp", f, at, v); };
+  return detail::only(detail::reverse_mode("hvp", slope, {x}, {})).grad;
 }
 
 }  // namespace xtape

@@ -93,6 +93,23 @@ TEST_CASE("hessian takes several inputs") {
   CHECK_TENSOR(blocks[2][0], zeros({5}, float64));
 }
 
+TEST_CASE("hvp is the gradient of the gradient, whichever mode gives the first derivative") {
+  int calls = 0;
+  const MultiFunction again = recompute_grad([](const Tensors& in) { return Tensors{sin(in[0])}; });
+  const std::vector<Function> functions = {
+      [](const Tensor& v) { return exp(v * reverse(v, 0)) * abs(v); },
+      [&](const Tensor& v) { return square(again({v})[0]) * v[0]; },
+      [](const Tensor& v) { return v * 2; },
+      [&](const Tensor& /*v*/) { return constant(++calls * 1.0); }};
+  const Tensor real_x = wave({4}, 1), real_v = wave({4}, 2);
+  for (const Function& f : functions) {
+    CHECK_TENSOR(hvp(f, real_x, real_v), vjp(grad(f), real_x, real_v).grad, 1e-14);
+    const Tensor x = complex(real_x, real_v), v = complex(real_v, real_x * 2);
+    CHECK_TENSOR(hvp(f, x, v), vjp(grad(f), x, v).grad, 1e-14);
+  }
+  CHECK(calls == 4);
+}
+
 TEST_CASE("a backward pass gives the same bits whether or not it is recorded") {
   const Function f = [](const Tensor& v) {
     return nn::softmax(nn::gelu(v) * tanh(v) + sigmoid(v) * sqrt(abs(v) + 1)) * v;
