@@ -16,6 +16,7 @@ std::vector<const OpDef*> algebra::builtin_ops() {
   list_spectral_ops(ops);
   list_row_ops(ops);
   list_window_ops(ops);
+  list_sparse_ops(ops);
   list_graph_ops(ops);
   return ops.defs();
 }

@@ -22,6 +22,7 @@
 #include "xtape/reduction.hpp"
 #include "xtape/registry.hpp"
 #include "xtape/runtime.hpp"
+#include "xtape/sparse.hpp"
 #include "xtape/special.hpp"
 #include "xtape/spectral.hpp"
 #include "xtape/summary.hpp"

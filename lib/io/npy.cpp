@@ -147,7 +147,36 @@ Shape reversed(const Shape& shape) {
   return result;
 }
 
+std::string header_for(std::string_view descr, const Shape& shape) {
+  std::string dims;
+  for (const std::int64_t dim : shape) dims += text(dims.empty() ? "" : ", ", dim);
+  std::string dict = text("{'descr': '", descr, "', 'fortran_order': False, 'shape': (", dims,
+                          shape.size() == 1 ? "," : "", "), }");
+  constexpr std::size_t prefix = magic.size() + 4;
+  dict.append(data_alignment - 1 - (prefix + dict.size()) % data_alignment, ' ');
+  dict += '\n';
+  return text(magic, '\1', '\0', static_cast<char>(dict.size() & 0xFF),
+              static_cast<char>(dict.size() >> 8), dict);
+}
+
 }  // namespace
+
+std::string read_npy_text(ReadBytes read_bytes, std::uint64_t size) {
+  constexpr std::uint64_t longest = 256;
+  const std::string dict = read_header(read_bytes, size);
+  const Header header = HeaderParser(dict).parse();
+  if (header.descr->find_first_of("SU") > 1 || !header.shape->empty() || size > longest) {
+    refuse("expected one short string, got the dtype ", excerpt(*header.descr));
+  }
+  std::string letters(size, '\0');
+  read_bytes(letters.data(), size);
+  letters.erase(std::remove(letters.begin(), letters.end(), '\0'), letters.end());
+  return letters;
+}
+
+std::string npy_of_text(std::string_view bytes) {
+  return text(header_for(text("|S", bytes.size()), {}), bytes);
+}
 
 Tensor read_npy(ReadBytes read_bytes, std::uint64_t size) {
   const std::string dict = read_header(read_bytes, size);
@@ -166,16 +195,7 @@ std::string npy_header(const char* function, const Tensor& x) {
     fail<TypeError>(function, "NumPy has no ", x.dtype(),
                     "; use save_safetensors, or cast to float32");
   }
-  std::string dims;
-  for (const std::int64_t dim : x.shape()) dims += text(dims.empty() ? "" : ", ", dim);
-  std::string dict =
-      text("{'descr': '", type.size == 1 ? '|' : '<', type.npy,
-           "', 'fortran_order': False, 'shape': (", dims, x.rank() == 1 ? "," : "", "), }");
-  constexpr std::size_t prefix = magic.size() + 4;
-  dict.append(data_alignment - 1 - (prefix + dict.size()) % data_alignment, ' ');
-  dict += '\n';
-  return text(magic, '\1', '\0', static_cast<char>(dict.size() & 0xFF),
-              static_cast<char>(dict.size() >> 8), dict);
+  return header_for(text(type.size == 1 ? '|' : '<', type.npy), x.shape());
 }
 
 }  // namespace xtape::detail

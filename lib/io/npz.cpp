@@ -1,4 +1,6 @@
 // npz: a zip archive with a member NAME.npy for each array.
+#include "io/npz.hpp"
+
 #include <zip.h>
 
 #include <algorithm>
@@ -10,7 +12,6 @@
 #include "io/json.hpp"
 #include "io/npy.hpp"
 #include "io/zip_directory.hpp"
-#include "xtape/io.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -19,7 +20,8 @@ constexpr std::string_view suffix = ".npy";
 constexpr std::size_t longest_name = 0xFFFF - suffix.size();
 constexpr std::uint64_t largest_transfer = 1U << 30;  // minizip counts bytes in an int
 
-Tensor read_member(const InputFile& file, const ZipMember& member) {
+void read_member(const InputFile& file, const ZipMember& member,
+                 FunctionRef<void(ReadBytes)> read) {
   const FileCursor stored(file, member.offset, member.stored_size);
   std::optional<Inflater> inflater;
   if (member.is_deflated) inflater.emplace(stored, Inflater::Wrapper::none);
@@ -28,24 +30,9 @@ Tensor read_member(const InputFile& file, const ZipMember& member) {
     inflater ? inflater->read(to, count) : stored(to, count);
     checksum = crc32_z(checksum, static_cast<const Bytef*>(to), count);
   };
-  Tensor x = read_npy(read_bytes, member.size);
+  read(read_bytes);
   if (inflater) inflater->finish();
   if (checksum != member.checksum) refuse("it is corrupt: its checksum does not match");
-  return x;
-}
-
-TensorMap read_archive(const InputFile& file) {
-  TensorMap arrays;
-  for (const ZipMember& member : read_zip_directory(file)) {
-    std::string name = member.name;
-    const bool is_folder = !name.empty() && name.back() == '/' && member.size == 0;
-    if (is_folder) continue;
-    Tensor x = naming_part("member", name, [&] { return read_member(file, member); });
-    const std::size_t stem = name.size() - std::min(name.size(), suffix.size());
-    if (name.compare(stem, suffix.size(), suffix) == 0) name.resize(stem);
-    if (!arrays.emplace(name, std::move(x)).second) refuse("two members are named ", excerpt(name));
-  }
-  return arrays;
 }
 
 /// Lets minizip use a stream that stays ours.
@@ -112,28 +99,58 @@ void check_name(const std::string& name) {
 }
 
 }  // namespace
+
+Archive read_npz(const InputFile& file, const char* text_name) {
+  Archive archive;
+  for (const ZipMember& member : read_zip_directory(file)) {
+    std::string name = member.name;
+    const bool is_folder = !name.empty() && name.back() == '/' && member.size == 0;
+    if (is_folder) continue;
+    const std::size_t stem = name.size() - std::min(name.size(), suffix.size());
+    if (name.compare(stem, suffix.size(), suffix) == 0) name.resize(stem);
+    Tensor x;
+    naming_part("member", member.name, [&] {
+      read_member(file, member, [&](ReadBytes bytes) {
+        if (text_name != nullptr && name == text_name) {
+          archive.text = read_npy_text(bytes, member.size);
+        } else {
+          x = read_npy(bytes, member.size);
+        }
+      });
+    });
+    if (x.defined() && !archive.arrays.emplace(name, std::move(x)).second) {
+      refuse("two members are named ", excerpt(name));
+    }
+  }
+  return archive;
+}
+
+void write_npz(const std::string& path, const TensorMap& arrays, io::NpzOptions options,
+               const char* text_name, std::string_view letters) {
+  AtomicFile file(path);
+  ArchiveWriter archive(file);
+  for (const auto& [name, x] : arrays) {
+    check_name(name);
+    const std::string header = npy_header("save_npz", x);
+    archive.add(text(name, suffix), header, bytes_of(packed(x)), options.compress);
+  }
+  if (text_name != nullptr) archive.add(text(text_name, suffix), npy_of_text(letters), {}, false);
+  archive.finish();
+  complete_zip_directory(file, arrays.size() + (text_name != nullptr ? 1 : 0));
+  file.commit();
+}
+
 }  // namespace xtape::detail
 
 namespace xtape::io {
 using namespace detail;
 
 TensorMap load_npz(const std::string& path) {
-  return naming_file("load_npz", path, [&] { return read_archive(InputFile(path)); });
+  return naming_file("load_npz", path, [&] { return read_npz(InputFile(path), nullptr).arrays; });
 }
 
 void save_npz(const std::string& path, const TensorMap& arrays, NpzOptions options) {
-  naming_file("save_npz", path, [&] {
-    AtomicFile file(path);
-    ArchiveWriter archive(file);
-    for (const auto& [name, x] : arrays) {
-      check_name(name);
-      const std::string header = npy_header("save_npz", x);
-      archive.add(text(name, suffix), header, bytes_of(packed(x)), options.compress);
-    }
-    archive.finish();
-    complete_zip_directory(file, arrays.size());
-    file.commit();
-  });
+  naming_file("save_npz", path, [&] { write_npz(path, arrays, options); });
 }
 
 }  // namespace xtape::io

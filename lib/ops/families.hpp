@@ -14,6 +14,7 @@ void list_linalg_ops(OpList& ops);
 void list_spectral_ops(OpList& ops);
 void list_row_ops(OpList& ops);
 void list_window_ops(OpList& ops);
+void list_sparse_ops(OpList& ops);
 void list_graph_ops(OpList& ops);
 
 }  // namespace xtape::detail

@@ -41,7 +41,7 @@ class Recording : public Tracer {
   /// Whether a step carries a user's rule that was made meanwhile, and so must not be called later.
   bool has_fleeting_rule() const { return has_fleeting_rule_; }
 
-  void record(const OpCall& call) final;
+  void record(const OpCall& call) override;
   void record_rule(const OpCall& call) final;
   bool would_keep(const Tensor& x, Inputs inputs) const final;
   std::size_t mark() const final { return program_->steps.size(); }

@@ -3,7 +3,6 @@
 
 #include "autodiff/gradient.hpp"
 #include "autodiff/sweep.hpp"
-#include "autodiff/tangent.hpp"
 #include "ops/array/slice.hpp"
 #include "ops/casts.hpp"
 #include "program/rows.hpp"
@@ -55,19 +54,6 @@ void map_over_identity(const char* function, std::int64_t size, DType dtype, Row
     }
     take(done, results);
   }
-}
-
-// Forward mode for rows of tangents. Most ops take them as they are, with nothing to record.
-void push_rows(const char* function, const Entry& entry, Tensor* inputs, Tensor* outputs,
-               const RunningRules& rules, std::int64_t count) {
-  if (push_rows_of_tangents(entry, inputs, outputs, rules, count)) return;
-  const auto push_a_row = [&](Tensors row) {
-    Tensors results(entry.output_count);
-    push_tangents(entry, row.data(), results.data(), rules, true);
-    return results;
-  };
-  Tensors results = map_rows(function, push_a_row, {inputs, inputs + entry.input_count});
-  std::move(results.begin(), results.end(), outputs);
 }
 
 // The Jacobians of one target. Each is built as [batch, target's row, source's row], where a plain

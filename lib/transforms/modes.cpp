@@ -6,6 +6,7 @@
 #include "autodiff/sweep.hpp"
 #include "autodiff/tangent.hpp"
 #include "ops/casts.hpp"
+#include "program/rows.hpp"
 #include "xtape/elementwise.hpp"
 
 namespace xtape {
@@ -82,6 +83,18 @@ OutputsAndTangents push_forward(const char* function, FunctionRef<Tensors(const 
                                   : allocate_zeros(function, output.dtype(), output.shape()));
   }
   return result;
+}
+
+void push_rows(const char* function, const Entry& entry, Tensor* inputs, Tensor* outputs,
+               const RunningRules& rules, std::int64_t count) {
+  if (push_rows_of_tangents(entry, inputs, outputs, rules, count)) return;
+  const auto push_a_row = [&](Tensors row) {
+    Tensors results(entry.output_count);
+    push_tangents(entry, row.data(), results.data(), rules, true);
+    return results;
+  };
+  Tensors results = map_rows(function, push_a_row, {inputs, inputs + entry.input_count});
+  std::move(results.begin(), results.end(), outputs);
 }
 
 namespace {

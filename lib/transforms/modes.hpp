@@ -38,6 +38,11 @@ struct OutputsAndTangents {
 OutputsAndTangents push_forward(const char* function, FunctionRef<Tensors(const Tensors&)> f,
                                 const Tensors& inputs, const Tensors& tangents);
 
+/// A sweep's step for `count` rows of tangents. Most ops take them as they are, with nothing to
+/// record.
+void push_rows(const char* function, const Entry& entry, Tensor* inputs, Tensor* outputs,
+               const RunningRules& rules, std::int64_t count);
+
 /// A ValueError if `f` is empty.
 template <class F>
 const F& callable(const char* function, const F& f) {

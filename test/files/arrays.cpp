@@ -12,6 +12,7 @@
 #include "xtape/elementwise.hpp"
 #include "xtape/graph.hpp"
 #include "xtape/io.hpp"
+#include "xtape/sparse.hpp"
 
 namespace xtape::testing {
 namespace {
@@ -249,6 +250,8 @@ TEST_CASE("a file that is cut or altered loads or is an IoError") {
         if (parser == "numpy" && valid[0] != 'P') io::load_npy(path);
         if (parser == "safetensors") io::load_safetensors(path);
         if (parser == "idx") io::load_idx(path);
+        if (parser == "matrix_market") sparse::load_matrix_market(path);
+        if (parser == "sparse_npz") sparse::load_npz(path);
         if (parser == "csv") io::load_csv(path);
         if (parser == "binary_graph" || parser == "text_graph") Graph::load(path);
       });

@@ -148,6 +148,20 @@ struct Sample {
   Bytes bytes;
 };
 
+/// The values 5 and 7 in a matrix of 2 by 2, with the arrays of each of SciPy's formats.
+inline Bytes sparse_npz(const std::string& format,
+                        const Bytes& indices = raw<std::int32_t>({1, 0})) {
+  const char* shape = format == "bsr" ? "(2, 1, 1)" : format == "dia" ? "(1, 2)" : "(2,)";
+  return zip({{"format.npy", npy("|S3", "()", format)},
+              {"shape.npy", npy("<i8", "(2,)", raw<std::int64_t>({2, 2}))},
+              {"data.npy", npy("<f4", shape, raw({5.0F, 7.0F}))},
+              {"indptr.npy", npy("<i4", "(3,)", raw<std::int32_t>({0, 1, 2}))},
+              {"indices.npy", npy("<i4", "(2,)", indices)},
+              {"row.npy", npy("<i4", "(2,)", indices)},
+              {"col.npy", npy("<i4", "(2,)", raw<std::int32_t>({1, 1}))},
+              {"offsets.npy", npy("<i4", "(1,)", raw<std::int32_t>({1}))}});
+}
+
 /// Small valid files of every format.
 inline std::vector<Sample> valid_samples() {
   const Bytes matrix = npy("<f4", "(2, 2)", raw({1.0F, 2.0F, 3.0F, 4.0F}));
@@ -169,6 +183,14 @@ inline std::vector<Sample> valid_samples() {
           {"csv", "# note\nTitle\n\na,b,\"c \"\"d\"\"\"\n(m),(s),\n1,\"1,234.5\",NA\n-2e3,5%,7\n"},
           {"csv", "sep=;\r\nRate;100\r\n;;\r\n;a;b;\r\n0;1,5;\u22122.000,25;\r\n1;;3;\r\n"},
           {"csv", "\"a\" \"b\"\n\"1\" 0.5 1\n\"2\" inf #N/A\n"},
+          {"matrix_market",
+           "%%MatrixMarket matrix coordinate real symmetric\n% a\n2 2 2\n1 1 4\n2 1 -1D0\n"},
+          {"matrix_market",
+           "%%MatrixMarket matrix array complex hermitian\r\n2 2\r\n1 0\r\n2 3\r\n4 0\r\n"},
+          {"sparse_npz", sparse_npz("csc")},
+          {"sparse_npz", sparse_npz("bsr")},
+          {"sparse_npz", sparse_npz("coo")},
+          {"sparse_npz", sparse_npz("dia")},
           {"binary_graph", binary_graph()},
           {"text_graph", text_graph()}};
 }

@@ -29,7 +29,7 @@ xtape_target_defaults(write_seeds)
 target_compile_options(write_seeds PRIVATE -O0)
 
 add_custom_target(fuzzers DEPENDS write_seeds)
-foreach(parser numpy safetensors idx csv binary_graph text_graph)
+foreach(parser numpy safetensors idx csv matrix_market sparse_npz binary_graph text_graph)
   add_executable(fuzz_${parser} ${parser}.cpp)
   xtape_target_defaults(fuzz_${parser})
   target_link_libraries(fuzz_${parser} PRIVATE xtape_parsers)
