@@ -45,6 +45,9 @@ std::vector<Group> target_groups();
 /// Fourier transforms, and arithmetic on complex numbers.
 std::vector<Group> spectral_groups();
 
+/// Sparse products, Jacobians and solves.
+std::vector<Group> sparse_groups();
+
 /// Every op at a small and a large size, and its backward pass.
 std::vector<Group> sweep_groups();
 

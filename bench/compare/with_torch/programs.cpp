@@ -116,12 +116,25 @@ Step differentiating(Op op, const Tensors& inputs) {
   return [op, inputs] { return op(inputs); };
 }
 
+// Compressed rows with 32-bit indices, which MKL takes as they are.
+Step sparse_product(const Tensors& x) {
+  const std::int64_t size = x[2].size(0);
+  const Tensor rows = at::arange(size, at::kLong).unsqueeze(1).expand_as(x[1]);
+  const Tensor places = at::stack({rows.flatten(), ((rows + x[1]) % size).flatten()});
+  const Tensor wide = at::sparse_coo_tensor(places, x[0].flatten(), {size, size}).to_sparse_csr();
+  const Tensor a =
+      at::sparse_csr_tensor(wide.crow_indices().to(at::kInt), wide.col_indices().to(at::kInt),
+                            wide.values(), {size, size}, wide.options());
+  return [a, b = x[2]] { return at::mv(a, b); };
+}
+
 }  // namespace
 
 Step find_program(const Task& task, const Tensors& inputs) {
   const bool tuned = task.tuned_peer;
   if (task.work == "chain_gradient") return differentiating(chain_gradient, inputs);
   if (task.work == "quadrotor_jacobians") return differentiating(quadrotor_jacobians, inputs);
+  if (task.work == "sparse_matvec") return sparse_product(inputs);
   if (task.work == "mlp") return adam_step(mlp_loss, inputs, tuned);
   if (task.work == "transformer") return adam_step(transformer_loss, inputs, tuned);
   if (task.work == "cnn") {

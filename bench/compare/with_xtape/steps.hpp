@@ -17,6 +17,9 @@ Op find_op(const std::string& name);
 /// A program that keeps nothing between calls, or null.
 Op find_formula(const std::string& name);
 
+/// Work on a sparse matrix, or null.
+Step sparse_step(const std::string& work, const xtape::Tensors& inputs);
+
 /// An Adam step of the named network, which takes a batch and its targets. `inputs` has the first
 /// weights after those two.
 xtape::ManyToOneFunction adam_step(const std::string& network, const xtape::Tensors& inputs);
