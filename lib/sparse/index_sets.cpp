@@ -24,7 +24,13 @@ Tensor single_sets(const Shape& shape) {
 }
 
 IndexSets::IndexSets(const char* function, std::int64_t count)
-    : function_(function), count_(count), items_(count), starts_(count + 2), is_noted_(count + 1) {
+    : function_(function),
+      count_(count),
+      items_(count),
+      starts_(count + 2),
+      is_noted_(count + 1),
+      least_sizes_(count + 1, 1) {
+  least_sizes_[0] = 0;
   std::iota(items_.begin(), items_.end(), 0);
   std::iota(starts_.begin() + 1, starts_.end(), 0);
 }
@@ -33,6 +39,10 @@ IndexSets::Id IndexSets::add(Span<const std::int32_t> items, bool is_noted) {
   if (is_noted_.size() > most_sparse) throw std::bad_alloc();
   items_.insert(items_.end(), items.begin(), items.end());
   starts_.push_back(static_cast<std::int64_t>(items_.size()));
+  auto least = static_cast<std::int32_t>(is_noted ? 0 : items.size());
+  for (std::size_t i = 0; is_noted && i < items.size(); ++i)
+    least = std::max(least, least_sizes_[items[i]]);
+  least_sizes_.push_back(least);
   is_noted_.push_back(is_noted);
   return static_cast<Id>(is_noted_.size() - 1);
 }
@@ -137,26 +147,20 @@ Tensor IndexSets::unite_at(const Tensor& x, const Tensor& places, const Shape& s
 }
 
 CompressedRows IndexSets::rows_of(const Tensor& x) {
-  Int32s ids = ids_of(x), written_out(is_noted_.size());
-  std::int64_t total = 0;
-  for (Id& id : ids) {
-    if (is_noted_[id]) {
-      if (written_out[id] == 0) {
-        collect({&id, 1});
-        written_out[id] = add(found_, false);
-      }
-      id = written_out[id];
-    }
-    total += static_cast<std::int64_t>(items_of(id).size());
-    if (total > most_sparse) {
-      fail<ShapeError>(function_, "the result of shape ", Shape{x.size(), count_}, " has over ",
-                       most_sparse, " entries; a user's op or a solve joins all that it takes");
-    }
+  const Int32s ids = ids_of(x);
+  std::int64_t least = 0;
+  for (const Id id : ids) least += least_sizes_[id];
+  if (least > most_sparse) {
+    fail<ShapeError>(function_, "the result of shape ", Shape{x.size(), count_}, " has over ",
+                     most_sparse, " entries; a user's op or a solve joins all that it takes");
   }
   CompressedRows rows{count_};
-  rows.columns.reserve(total);
+  rows.columns.reserve(least);
+  Id collected = 0;
   for (const Id id : ids) {
-    rows.columns.insert(rows.columns.end(), items_of(id).begin(), items_of(id).end());
+    if (is_noted_[id] && std::exchange(collected, id) != id) collect({&id, 1});
+    const Span<const std::int32_t> members = is_noted_[id] ? found_ : items_of(id);
+    rows.columns.insert(rows.columns.end(), members.begin(), members.end());
     rows.end_row(function_);
   }
   return rows;

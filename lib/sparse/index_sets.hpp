@@ -48,6 +48,7 @@ class IndexSets {
   Int32s items_;
   std::vector<std::int64_t> starts_;
   std::vector<bool> is_noted_;
+  Int32s least_sizes_;                     // that each is sure to have
   std::vector<std::int64_t> last_visits_;  // by id
   std::int64_t visit_ = 0;
   Int32s found_, pending_;
