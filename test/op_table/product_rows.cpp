@@ -129,13 +129,23 @@ const Window depthwise = {{1, 3, 4, 2}, {2, 3, 1, 4}, {1, 3, 2, 4}, {1, 2}, {1, 
 const Window padded = {{1, 4, 3, 2}, {3, 2, 2, 2}, {1, 2, 5, 2}, {2, 1},
                        {1, 1},       {1, 3},       "EXPLICIT",   {0, 0, 1, 1, 3, 0, 0, 0}};
 
-OpCase attention(std::vector<Input> inputs, const Position& scores_shape, bool causal) {
-  const auto reference = [=](const Arrays& in, DType /*dtype*/) -> Arrays {
+OpCase attention(std::vector<Input> inputs, const Position& scores_shape, bool causal,
+                 std::int64_t offset = 0, bool grouped = false) {
+  const bool biased = inputs.size() > 3 && !inputs[3].dtype;
+  const bool masked = inputs.back().dtype.has_value();
+  const auto reference = [=](Arrays in, DType /*dtype*/) -> Arrays {
+    for (std::size_t i = 1; grouped && i < 3; ++i) {
+      const Array few = in[i];
+      in[i] = {{scores_shape[0], few.shape[1], few.shape[2]}, [&](const Position& at) {
+                 return few.at({at[0] / (scores_shape[0] / few.shape[0]), at[1], at[2]});
+               }};
+    }
     const Array scores = multiplied(scores_shape, in[0], swapped(in[1], false));
     const Array terms(scores_shape, [&](const Position& at) {
-      const bool hidden = (causal && at.back() > from_back(at, 2)) ||
-                          (in.size() > 3 && in[3].broadcast_at(at) == 0.0);
-      return hidden ? 0 : std::exp(scores.at(at) / std::sqrt(in[0].shape.back()));
+      const bool hidden = (causal && at.back() > from_back(at, 2) + offset) ||
+                          (masked && in.back().broadcast_at(at) == 0.0);
+      const Number bias = biased ? in[3].broadcast_at(at) : 0;
+      return hidden ? 0 : std::exp(scores.at(at) / std::sqrt(in[0].shape.back()) + bias);
     });
     const Array weights(scores_shape, [&](const Position& at) {
       Number total = 0;
@@ -151,7 +161,7 @@ OpCase attention(std::vector<Input> inputs, const Position& scores_shape, bool c
           "",
           "nn.functional.scaled_dot_product_attention",
           std::move(inputs),
-          {{"causal", causal}},
+          {{"causal", causal}, {"offset", offset}, {"has_bias", biased}, {"grouped", grouped}},
           reference};
 }
 
@@ -193,6 +203,18 @@ const Rows rows({
                operand({3, 2}),
                {{3, 3}, 0, 0, boolean, {0, 1, 1, 1, 1, 0, 1, 0, 1}}},
               {3, 3}, true),
+    attention({operand({2, 2, 2}), operand({4, 2}), operand({4, 2}), operand({2, 4})}, {2, 2, 4},
+              true, 1),
+    attention({operand({2, 2}),
+               operand({3, 2}),
+               operand({3, 2}),
+               operand({2, 1, 3}),
+               {{2, 3}, 0, 0, boolean, {0, 1, 1, 0, 0, 0}}},
+              {2, 2, 3}, false),
+    attention({operand({4, 2, 2}), operand({2, 3, 2}), operand({2, 3, 1}), operand({3})}, {4, 2, 3},
+              true, 1, true),
+    attention({operand({4, 1, 2}), operand({2, 3, 2}), operand({2, 3, 2}), operand({4, 1, 3})},
+              {4, 1, 3}, true, 2, true),
 });
 
 }  // namespace

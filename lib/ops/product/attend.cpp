@@ -84,9 +84,11 @@ struct Sizes {
 template <class T>
 struct Problem : Sizes {
   bool causal, careful;
+  std::int64_t offset;
   T scale;
   Heads<T> q, k, v;
-  Tensor whole_mask;  // a view with a row for each query and a column for each key
+  Tensor whole_bias, whole_mask;  // views with a row for each query and a column for each key
+  Heads<T> bias;
   Heads<std::uint8_t> mask;
   Heads<T> softmaxes;
 
@@ -94,19 +96,22 @@ struct Problem : Sizes {
       : Sizes(in),
         causal(in.causal),
         careful(takes_care),
+        offset(in.offset),
         scale(static_cast<T>(attention_scale(depth))),
         q(in.q, in.batch),
         k(in.k, in.batch),
         v(in.v, in.batch),
-        whole_mask(broadcast_mask(in)),
+        whole_bias(for_each_score(in.bias, in.batch)),
+        whole_mask(for_each_score(in.mask, in.batch)),
+        bias(whole_bias.defined() ? whole_bias : in.q, in.batch),
         mask(whole_mask.defined() ? whole_mask : in.q, in.batch),
         softmaxes(kept, in.batch) {}
 
-  Tensor broadcast_mask(const AttentionInputs& in) const {
-    if (!in.mask.defined()) return {};
-    const Shape shape = joined(in.batch, {queries, keys});
+  Tensor for_each_score(const Tensor& x, const Shape& batch) const {
+    if (!x.defined()) return {};
+    const Shape shape = joined(batch, {queries, keys});
     checked_size(function, shape);
-    return view(in.mask, shape, broadcast_strides(in.mask, shape));
+    return view(x, shape, broadcast_strides(x, shape));
   }
 
   double band_nanoseconds() const { return product_nanoseconds<T>(band, keys, depth + width + 16); }
@@ -176,6 +181,8 @@ class Band {
   // One head's gradients, and the matrices that they come from.
   struct Gradients {
     Rows<T> q, k, v;
+    Rows<T> bias;            // with a stride of 0 if the queries share it
+    std::int64_t bias_step;  // from key to key: 1, or 0 if they share it
     Matrix<T> of_output, output;
   };
 
@@ -208,6 +215,7 @@ class Band {
           clear_idle_queries(terms, tile.keys, rows.data());
         }
       }
+      if (grads.bias.data != nullptr) add_to_bias(grads, slopes.data(), key, tile.keys);
       if (grads.v.data != nullptr) {
         weigh({tile.keys, width, count_, by_key(tile.scores), in_place(rows.data(), width),
                grads.v[key], grads.v.stride, Update::add},
@@ -232,10 +240,11 @@ class Band {
     first_ = index * p_.band;
     count_ = std::min(p_.band, p_.queries - first_);
     padded_ = round_up(count_, tiles_.lanes);
-    keys_ = p_.causal ? std::min(p_.keys, first_ + count_) : p_.keys;
+    keys_ = p_.causal ? std::min(p_.keys, first_ + count_ + p_.offset) : p_.keys;
     q_ = p_.q[head].from(first_, 0);
     k_ = p_.k[head];
     v_ = p_.v[head];
+    if (p_.whole_bias.defined()) bias_ = p_.bias[head].from(first_, 0);
     if (p_.whole_mask.defined()) mask_ = p_.mask[head].from(first_, 0);
     transpose(columns_.data(), q_, p_.depth);
   }
@@ -250,17 +259,41 @@ class Band {
     const std::int64_t keys = std::min(key_block, keys_ - first_key);
     tiles_.multiply({keys, padded_, p_.depth, k_.from(first_key, 0),
                      in_place(columns_.data(), padded_), scores_.data(), padded_});
-    if (p_.whole_mask.defined() || (p_.causal && first_key + keys > first_)) {
+    if (p_.whole_bias.defined()) add_bias(first_key, keys);
+    if (p_.whole_mask.defined() || (p_.causal && first_key + keys > first_ + p_.offset)) {
       hide(scores_.data(), first_key, keys, -std::numeric_limits<T>::infinity());
     }
     return {scores_.data(), keys, padded_, p_.scale};
+  }
+
+  // The scores are not yet scaled, nor the slopes those of scaled scores, so both undo the scale.
+  void add_bias(std::int64_t first_key, std::int64_t keys) const {
+    const T unscale = 1 / p_.scale;
+    for (std::int64_t i = 0; i < count_; ++i) {
+      const T* bias = bias_.from(i, first_key).data;
+      for (std::int64_t key = 0; key < keys; ++key) {
+        scores_[key * padded_ + i] += bias[key * bias_.column_stride] * unscale;
+      }
+    }
+  }
+
+  void add_to_bias(const Gradients& grads, const T* slopes, std::int64_t first_key,
+                   std::int64_t keys) const {
+    const T unscale = 1 / p_.scale;
+    for (std::int64_t i = 0; i < count_; ++i) {
+      T* sums = grads.bias[first_ + i] + first_key * grads.bias_step;
+      for (std::int64_t key = 0; key < keys; ++key) {
+        sums[key * grads.bias_step] += slopes[key * padded_ + i] * unscale;
+      }
+    }
   }
 
   // Writes `hidden` at the masked places of a tile.
   void hide(T* tile, std::int64_t first_key, std::int64_t keys, T hidden) const {
     for (std::int64_t key = first_key; key < first_key + keys; ++key) {
       T* scores = tile + (key - first_key) * padded_;
-      if (p_.causal && key > first_) std::fill_n(scores, key - first_, hidden);
+      const std::int64_t too_early = key - first_ - p_.offset;
+      if (p_.causal && too_early > 0) std::fill_n(scores, too_early, hidden);
       if (!p_.whole_mask.defined()) continue;
       const std::uint8_t* allowed = mask_.from(0, key).data;
       if (mask_.row_stride == 0 && *allowed != 0) continue;
@@ -298,7 +331,7 @@ class Band {
   std::int64_t first_ = 0, count_ = 0;  // of the queries
   std::int64_t padded_ = 0;             // their count in whole vectors
   std::int64_t keys_ = 0;               // how many any of them may see
-  Matrix<T> q_{}, k_{}, v_{};
+  Matrix<T> q_{}, k_{}, v_{}, bias_{};
   Matrix<std::uint8_t> mask_{};
   T maxima_[widest_band] = {}, totals_[widest_band] = {};  // each query's running softmax
 };
@@ -316,8 +349,8 @@ void attend_bands(const Problem<T>& p, const Heads<T>& output) {
   });
 }
 
-// Every band adds to the gradients of k and v. So that threads can share a head, its bands are
-// dealt into `shares`, each with gradients of its own.
+// Every band adds to the gradients of k, v and the bias. So that threads can share a head, its
+// bands are dealt into `shares`, each with gradients of its own.
 template <class T>
 void differentiate_bands(const Problem<T>& p, const Heads<T>& grad, const Heads<T>& output,
                          std::int64_t shares, const AttentionParts& out) {
@@ -330,8 +363,11 @@ void differentiate_bands(const Problem<T>& p, const Heads<T>& grad, const Heads<
     Band<T> band(p);
     for (std::int64_t item = begin; item < end; ++item) {
       const std::int64_t head = item % p.heads;
-      const typename Band<T>::Gradients grads = {part(0, head), part(1, item), part(2, item),
-                                                 grad[head], output[head]};
+      Rows<T> bias = part(bias_part, head);
+      if (bias.data != nullptr && out[bias_part].dim(-2) == 1) bias.stride = 0;
+      const std::int64_t bias_step = bias.data != nullptr && out[bias_part].dim(-1) > 1 ? 1 : 0;
+      const typename Band<T>::Gradients grads = {part(0, head), part(1, item), part(2, item), bias,
+                                                 bias_step,     grad[head],    output[head]};
       for (std::int64_t index = item / p.heads; index < p.bands; index += shares) {
         band.differentiate(head, index, grads);
       }
@@ -368,13 +404,16 @@ bool is_empty(const AttentionInputs& in) {
 }
 
 AttentionParts gradients_of(const AttentionInputs& inputs, const Attended& attended,
-                            const Tensor& grad, const bool (&needed)[3], bool careful) {
-  const Tensor* const operands[] = {&inputs.q, &inputs.k, &inputs.v};
+                            const Tensor& grad, NeededParts needed, bool careful) {
+  const Tensor* const operands[] = {&inputs.q, &inputs.k, &inputs.v, &inputs.bias};
   const DType dtype = inputs.q.dtype();
   const auto shape_of = [&](int i, const Shape& batch) {
     return joined(batch, {operands[i]->dim(-2), operands[i]->dim(-1)});
   };
   AttentionParts out;
+  if (needed[bias_part]) {
+    out[bias_part] = allocate_zeros(function, dtype, shape_of(bias_part, inputs.batch));
+  }
   if (is_empty(inputs)) {
     for (int i = 0; i < 3; ++i) {
       if (needed[i]) out[i] = allocate_zeros(function, dtype, shape_of(i, inputs.batch));
@@ -382,7 +421,8 @@ AttentionParts gradients_of(const AttentionInputs& inputs, const Attended& atten
     return out;
   }
   const Sizes sizes(inputs);
-  const std::int64_t shares = std::max<std::int64_t>(std::min(4 / sizes.heads, sizes.bands / 4), 1);
+  const std::int64_t shares =
+      needed[bias_part] ? 1 : std::max<std::int64_t>(std::min(4 / sizes.heads, sizes.bands / 4), 1);
   for (int i = 0; i < 3; ++i) {
     if (!needed[i]) continue;
     out[i] = i > 0 && shares > 1
@@ -436,7 +476,7 @@ Attended attend(const AttentionInputs& inputs) {
 }
 
 AttentionParts attention_gradients(const AttentionInputs& inputs, const Attended& attended,
-                                   const Tensor& grad, const bool (&needed)[3]) {
+                                   const Tensor& grad, NeededParts needed) {
   AttentionParts out = gradients_of(inputs, attended, grad, needed, false);
   const auto is_suspect = [](const Tensor& x) { return x.defined() && !has_finite_sum(x); };
   if (!is_masked(inputs) || std::none_of(out.begin(), out.end(), is_suspect)) return out;

@@ -8,10 +8,11 @@
 
 namespace xtape::detail {
 
-/// Operands that have been checked. The mask may be undefined.
+/// Operands that have been checked. The bias and the mask may be undefined.
 struct AttentionInputs {
-  Tensor q, k, v, mask;
+  Tensor q, k, v, bias, mask;
   bool causal;
+  std::int64_t offset;
   Shape batch;  // what all their leading dimensions broadcast to
 };
 
@@ -20,8 +21,10 @@ struct Attended {
   Tensor softmaxes;  // [..., 2, queries]: the greatest scores and totals, which give the weights
 };
 
-/// Something for each of q, k and v, or an undefined tensor.
-using AttentionParts = std::array<Tensor, 3>;
+/// Something for each of q, k, v and the bias, or an undefined tensor.
+using AttentionParts = std::array<Tensor, 4>;
+using NeededParts = std::array<bool, 4>;
+inline constexpr int bias_part = 3;
 
 /// 1 / sqrt(depth).
 double attention_scale(std::int64_t depth);
@@ -33,6 +36,6 @@ Attended attend(const AttentionInputs& inputs);
 
 /// Each has the whole batch's leading dimensions.
 AttentionParts attention_gradients(const AttentionInputs& inputs, const Attended& attended,
-                                   const Tensor& grad, const bool (&needed)[3]);
+                                   const Tensor& grad, NeededParts needed);
 
 }  // namespace xtape::detail

@@ -67,15 +67,20 @@ Tensor times(const Tensor& a, const Tensor& b, MatMulOptions options) {
 }
 
 Tensor weights_of(const AttentionInputs& in, double scale) {
-  const Tensor scores = times(in.q * scale, in.k, second_transposed);
+  constexpr double hidden = -std::numeric_limits<double>::infinity();
+  Tensor scores = times(in.q * scale, in.k, second_transposed);
   Tensor allowed = in.mask;
-  if (in.causal) {
-    const Tensor earlier = expand_dims(range(in.q.dim(-2)), 1) >= range(in.k.dim(-2));
-    allowed = allowed.defined() ? logical_and(allowed, earlier) : earlier;
+  const auto allow_only = [&](const Tensor& some) {
+    allowed = allowed.defined() ? logical_and(allowed, some) : some;
+  };
+  if (in.causal) allow_only(expand_dims(range(in.q.dim(-2)), 1) + in.offset >= range(in.k.dim(-2)));
+  if (in.bias.defined()) {
+    scores += in.bias;
+    allow_only(scores != hidden);
   }
   if (!allowed.defined()) return nn::softmax(scores);
   // The softmax is NaN throughout for a query that sees a NaN, or sees nothing.
-  const Tensor masked = where(allowed, scores, -std::numeric_limits<double>::infinity());
+  const Tensor masked = where(allowed, scores, hidden);
   return where(allowed, nn::softmax(masked), 0);
 }
 
@@ -86,10 +91,11 @@ AttentionChange::AttentionChange(AttentionInputs inputs, AttentionParts directio
       direction_(std::move(direction)),
       scale_(attention_scale(in_.q.dim(-1))),
       weights_(weights_of(in_, scale_)) {
-  const auto& [dq, dk, dv] = direction_;
+  const auto& [dq, dk, dv, dbias] = direction_;
   Tensor of_scores;
   if (dq.defined()) of_scores = times(dq * scale_, in_.k, second_transposed);
   if (dk.defined()) add_term_to(of_scores, times(in_.q, dk * scale_, second_transposed));
+  if (dbias.defined()) add_term_to(of_scores, dbias);
   if (!of_scores.defined()) return;
   of_log_weights_ = centered(std::move(of_scores));
   of_weights_ = absorbing_multiply(weights_, of_log_weights_);
@@ -101,7 +107,7 @@ Tensor AttentionChange::centered(Tensor x) const {
 }
 
 Tensor AttentionChange::of_output() const {
-  const auto& [dq, dk, dv] = direction_;
+  const auto& [dq, dk, dv, dbias] = direction_;
   Tensor change;
   if (of_weights_.defined()) change = times(of_weights_, in_.v);
   if (dv.defined()) add_term_to(change, times(weights_, dv));
@@ -109,11 +115,11 @@ Tensor AttentionChange::of_output() const {
 }
 
 // The gradients are S k, S' q and W' grad, for the weights W and the scaled slopes S of the scores.
-AttentionParts AttentionChange::of_gradients(const Tensor& grad, const bool (&needed)[3]) const {
-  const auto& [dq, dk, dv] = direction_;
+AttentionParts AttentionChange::of_gradients(const Tensor& grad, NeededParts needed) const {
+  const auto& [dq, dk, dv, dbias] = direction_;
   AttentionParts change;
   if (needed[2] && of_weights_.defined()) change[2] = times(of_weights_, grad, first_transposed);
-  if (!needed[0] && !needed[1]) return change;
+  if (!needed[0] && !needed[1] && !needed[bias_part]) return change;
 
   const Tensor scaled = grad * scale_;
   Tensor of_gains;
@@ -128,6 +134,13 @@ AttentionParts AttentionChange::of_gradients(const Tensor& grad, const bool (&ne
   const Tensor of_slopes = absorbing_multiply(weights_, centered(std::move(of_gains)));
   if (needed[0]) add_term_to(change[0], times(of_slopes, in_.k));
   if (needed[1]) add_term_to(change[1], times(of_slopes, in_.q, first_transposed));
+  if (needed[bias_part]) {
+    Axes shared;
+    for (const int axis : {-2, -1}) {
+      if (in_.bias.dim(axis) == 1) shared.push_back(axis);
+    }
+    change[bias_part] = reduce_sum(of_slopes, shared, true) / scale_;
+  }
   return change;
 }
 

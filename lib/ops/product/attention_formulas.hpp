@@ -5,7 +5,7 @@
 
 namespace xtape::detail {
 
-/// How attention changes as q, k and v move in a direction.
+/// How attention changes as q, k, v and the bias move in a direction.
 class AttentionChange {
  public:
   /// At least one part of the direction is defined.
@@ -14,7 +14,7 @@ class AttentionChange {
   Tensor of_output() const;
 
   /// The change in the needed gradients, while `grad`, that of the output, stays as it is.
-  AttentionParts of_gradients(const Tensor& grad, const bool (&needed)[3]) const;
+  AttentionParts of_gradients(const Tensor& grad, NeededParts needed) const;
 
  private:
   /// `x` less each query's weighted mean of it.
