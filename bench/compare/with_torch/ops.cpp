@@ -19,6 +19,16 @@ at::Tensor reverse_sequence(const at::Tensor& x, const at::Tensor& lengths) {
   return x.gather(1, at::where(mirrored >= 0, mirrored, positions));
 }
 
+at::Tensor rotary_embedding(const at::Tensor& x, const at::Tensor& positions) {
+  const std::int64_t pairs = x.size(-1) / 2;
+  const at::Tensor angles =
+      at::outer(positions, at::pow(1e4, at::arange(pairs, x.options()) / -pairs));
+  const at::Tensor cosines = angles.cos(), sines = angles.sin();
+  const Tensors halves = x.chunk(2, -1);
+  return at::cat({halves[0] * cosines - halves[1] * sines, halves[1] * cosines + halves[0] * sines},
+                 -1);
+}
+
 at::Tensor overlap_and_add(const at::Tensor& frames, std::int64_t step) {
   const std::int64_t length = frames.size(1);
   return at::unfold_backward(frames, {(frames.size(0) - 1) * step + length}, 0, length, step);
@@ -191,6 +201,10 @@ const NamedOp ops[] = {
     {"softmax", [](In x) { return x[0].softmax(-1); }},
     {"log_softmax", [](In x) { return x[0].log_softmax(-1); }},
     {"layer_norm", [](In x) { return at::layer_norm(x[0], x[1].sizes(), x[1], x[2]); }},
+    {"rms_norm", [](In x) { return at::rms_norm(x[0], x[1].sizes(), x[1], 1e-6); }},
+    {"group_norm", [](In x) { return at::group_norm(x[0], 2, x[1], x[2]); }},
+    {"rotary_embedding", [](In x) { return rotary_embedding(x[0], x[1]); }},
+    {"huber_loss", [](In x) { return at::huber_loss(x[1], x[0], at::Reduction::None); }},
     {"attention", [](In x) { return at::scaled_dot_product_attention(x[0], x[1], x[2]); }},
     {"conv2d", [](In x) { return at::conv2d(x[0], x[1], {}, /*stride=*/1, /*padding=*/1); }},
     {"max_pool2d", [](In x) { return at::max_pool2d(x[0], 2); }},

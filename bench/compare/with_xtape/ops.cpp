@@ -14,6 +14,7 @@
 #include "xtape/nn/normalization.hpp"
 #include "xtape/nn/pooling.hpp"
 #include "xtape/nn/resize.hpp"
+#include "xtape/nn/rotary.hpp"
 #include "xtape/nn/softmax.hpp"
 #include "xtape/random.hpp"
 #include "xtape/reduction.hpp"
@@ -200,6 +201,10 @@ const NamedOp ops[] = {
     {"softmax", [](In x) { return nn::softmax(x[0]); }},
     {"log_softmax", [](In x) { return nn::log_softmax(x[0]); }},
     {"layer_norm", [](In x) { return nn::layer_norm(x[0], x[1], x[2]); }},
+    {"rms_norm", [](In x) { return nn::rms_norm(x[0], x[1]); }},
+    {"group_norm", [](In x) { return nn::group_norm(x[0], 2, x[1], x[2]); }},
+    {"rotary_embedding", [](In x) { return nn::rotary_embedding(x[0], x[1]); }},
+    {"huber_loss", [](In x) { return nn::huber_loss(x[0], x[1]); }},
     {"attention", [](In x) { return nn::attention(x[0], x[1], x[2]); }},
     {"conv2d", [](In x) { return nn::conv2d(x[0], x[1], {1, nn::Padding::same}); }},
     {"max_pool2d", [](In x) { return nn::max_pool2d(x[0], 2, 2); }},

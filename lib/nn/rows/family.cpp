@@ -7,6 +7,7 @@ void list_row_ops(OpList& ops) {
   list_softmax_ops(ops);
   list_loss_ops(ops);
   list_normalization_ops(ops);
+  list_composed_row_ops(ops);
   list_pooling_ops(ops);
 }
 

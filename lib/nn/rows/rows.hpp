@@ -34,6 +34,7 @@ Tensor softmax_gradient(const Tensor& probabilities, const Tensor& grad, int axi
 void list_softmax_ops(OpList& ops);
 void list_loss_ops(OpList& ops);
 void list_normalization_ops(OpList& ops);
+void list_composed_row_ops(OpList& ops);
 void list_pooling_ops(OpList& ops);
 
 }  // namespace xtape::detail
