@@ -5,6 +5,7 @@
 
 #include "dispatch/op.hpp"
 #include "ops/casts.hpp"
+#include "ops/product/narrow.hpp"
 #include "ops/product/product.hpp"
 #include "xtape/array.hpp"
 #include "xtape/elementwise.hpp"
@@ -156,7 +157,6 @@ struct Dense : Op {
   static constexpr auto function = "nn::dense";
   static constexpr auto calculus = Calculus::general;
   static constexpr auto dtypes = inexact;
-  static constexpr auto widens_halves = true;
   static constexpr auto saved = saves::crosswise;
 
   Tensor forward(const Tensor& x, const Tensor& kernel, const Tensor& bias) const {
@@ -168,7 +168,13 @@ struct Dense : Op {
                        x.shape(), ", ", kernel.shape(), " and ", bias.shape());
     }
     if (is_complex(x.dtype())) return matmul(x, kernel) + bias;
-    return matrix_product(function, x, kernel, {}, data_of(packed(bias)));
+    if (!is_half(x.dtype())) return matrix_product(function, x, kernel, {}, data_of(packed(bias)));
+    Tensor sums = few_times_halves(function, MatrixStack(x), MatrixStack(kernel));
+    if (!sums.defined())
+      return cast(forward(widened(x), widened(kernel), widened(bias)), x.dtype());
+    Shape shape = x.shape();
+    shape[shape.size() - 1] = bias.size();
+    return reshape(cast(std::move(sums) + widened(bias), x.dtype()), shape);
   }
   void backward(Backward& step) const {
     if (step.needs(0) || step.needs(1)) give_factors(step, {});

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.hpp"
 #include "core/check.hpp"
+#include "core/parallel.hpp"
+#include "kernels/half_gemv.hpp"
 #include "ops/product/product.hpp"
 #include "xtape/elementwise.hpp"
 
@@ -79,8 +82,52 @@ void multiply_blocks(const char* function, const Tensor& a, const Tensor& b, con
 
 }  // namespace
 
+Tensor few_times_halves(const char* function, const MatrixStack& a, const MatrixStack& b) {
+  const DType dtype = b.tensor->dtype();
+  const int64_t depth = b.rows, length = b.columns;
+  const bool by_rows = b.column_stride == 1 && length >= 32;
+  if (!is_half(dtype) || b.batch_rank > 0 || a.tensor->size() == 0 || length < 2 ||
+      a.tensor->size() / depth > kernels::most_half_vectors || !(by_rows || b.row_stride == 1)) {
+    return {};
+  }
+  const int64_t count = a.tensor->size() / depth;
+  const Tensor x = packed(converted(matrices_of(a, a.batch_rank), float32));
+  Tensor y = allocate(function, float32, {count, length});
+  const kernels::HalfGemvKernels& table = kernels::half_gemv_kernels();
+  const kernels::HalfLoops& loops = dtype == float16 ? table.float16 : table.bfloat16;
+  constexpr int64_t part = 64;  // of a result
+  const double nanoseconds = 0.05 * static_cast<double>(part * depth * count);
+  parallel_for(divide_up(length, part), nanoseconds, [&](int64_t begin, int64_t end) {
+    const int64_t first = begin * part, size = std::min(end * part, length) - first;
+    kernels::HalfProduct product = {b.matrix<std::uint16_t>().from(0, first).data,
+                                    depth,
+                                    size,
+                                    b.row_stride,
+                                    data_of<float>(x),
+                                    mutable_data<float>(y) + first,
+                                    count,
+                                    depth,
+                                    length};
+    if (by_rows) return loops.combine_rows(product);
+    std::swap(product.rows, product.columns);
+    product.stride = b.column_stride;
+    loops.dot_rows(product);
+  });
+  return y;
+}
+
 void multiply_narrow(const char* function, const MatrixStack& a, const MatrixStack& b,
                      const Tensor& out) {
+  Tensor sums = few_times_halves(function, a, b);
+  if (b.columns == 1) {  // a matrix times a vector is the vector times its transpose
+    MatrixStack vector = b, matrix = a;
+    vector.transpose();
+    matrix.transpose();
+    sums = few_times_halves(function, vector, matrix);
+  }
+  if (sums.defined()) {
+    return convert(mutable_data(out), out.dtype(), data_of(sums), float32, out.size());
+  }
   const std::size_t batch_rank = std::max(a.batch_rank, b.batch_rank);
   const Shape shape = joined(subshape(out.shape(), 0, batch_rank), {a.rows, b.columns});
   multiply_blocks(function, matrices_of(a, batch_rank), matrices_of(b, batch_rank),

@@ -1,4 +1,4 @@
-// Products of halves and of narrow integers, which have no kernels of their own.
+// Products of halves and of narrow integers, which are summed in 32 bits.
 #pragma once
 
 #include "ops/product/stack.hpp"
@@ -12,5 +12,9 @@ constexpr DType product_dtype(DType dtype) { return is_half(dtype) ? float32 : i
 /// is rounded once. The caller has checked the shapes.
 void multiply_narrow(const char* function, const MatrixStack& a, const MatrixStack& b,
                      const Tensor& out);
+
+/// The float32 product of a few vectors and one matrix of halves, which is read as it is
+/// stored, with a row for each vector. Undefined if the operands are not like that.
+Tensor few_times_halves(const char* function, const MatrixStack& a, const MatrixStack& b);
 
 }  // namespace xtape::detail
