@@ -10,10 +10,12 @@ std::string misfits(const TensorMap& expected, const TensorMap& given) {
     const auto found = given.find(name);
     if (found == given.end() || !found->second.defined()) {
       lines += text("\n  missing: ", name);
-    } else if (const Tensor& got = found->second;
-               got.dtype() != wanted.dtype() || got.shape() != wanted.shape()) {
+    } else if (const Tensor& got = found->second; got.shape() != wanted.shape()) {
       lines += text("\n  misshapen: ", name, " should be ", wanted.dtype(), wanted.shape(),
                     ", got ", got.dtype(), got.shape());
+    } else if (got.dtype() != wanted.dtype()) {
+      lines +=
+          text("\n  another dtype: ", name, " should be ", wanted.dtype(), ", got ", got.dtype());
     }
   }
   for (const auto& entry : given) {

@@ -10,6 +10,7 @@
 #include "optim/misfits.hpp"
 #include "optim/settings.hpp"
 #include "optim/update_rule.hpp"
+#include "optim/used_rows.hpp"
 #include "xtape/optim/optimizers.hpp"
 
 namespace xtape::detail {
@@ -25,7 +26,8 @@ struct OptimizerState {
   std::vector<History> histories;  // one for each variable
   optim::Schedule schedule;
   std::int64_t steps = 0;
-  std::vector<std::size_t> due{};  // the variables that this step moves; kept for its capacity
+  // The variables that this step moves, and by what. It is kept for its capacity.
+  std::vector<std::pair<std::size_t, RowGradient>> due{};
   Lifetime lifetime{};
 };
 
@@ -70,28 +72,29 @@ void check_gradients_fit(const char* optimizer, const Variables& variables,
   }
 }
 
-// Does all of a step that can fail, and changes no value. Returns the gradients with the strided
-// ones packed, or none if all are contiguous already.
-Tensors prepare_step(OptimizerState& self, const Tensors& gradients) {
-  Tensors repacked;
+// Does all of a step that can fail, and changes no value. After a gradient for each variable,
+// `given` may hold the `rows` of each.
+void prepare_step(OptimizerState& self, const Tensors& given) {
+  const std::size_t count = self.variables.size();
   self.due.clear();
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (!gradients[i].defined() || !self.variables[i].trainable()) continue;
-    if (!node(gradients[i]).contiguous) {
-      if (repacked.empty()) repacked = gradients;
-      repacked[i] = packed(gradients[i]);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!given[i].defined() || !self.variables[i].trainable()) continue;
+    RowGradient gradient = {given[i], given.size() > count ? given[count + i] : Tensor()};
+    if (gradient.rows.defined()) gradient = with_distinct_rows(gradient);
+    if (self.rule.idle_rows == UpdateRule::IdleRows::are_skipped && given[i].rank() > 1) {
+      gradient = without_idle_rows(gradient);
     }
+    if (!node(gradient.values).contiguous) gradient.values = packed(gradient.values);
     prepare_update(self.variables[i], self.histories[i].moments);
-    self.due.push_back(i);
+    self.due.emplace_back(i, std::move(gradient));
   }
-  return repacked;
 }
 
-void take_step(OptimizerState& self, const Tensors& gradients, double rate) {
+void take_step(OptimizerState& self, double rate) {
   // Variables nearly always agree on the step, so its powers are worked out once.
   kernels::UpdateFactors factors;
   std::int64_t adapted_to = 0;
-  for (const std::size_t i : self.due) {
+  for (const auto& [i, gradient] : self.due) {
     OptimizerState::History& history = self.histories[i];
     if (adapted_to != history.steps + 1) {
       adapted_to = history.steps + 1;
@@ -99,10 +102,12 @@ void take_step(OptimizerState& self, const Tensors& gradients, double rate) {
       factors.rate = rate;
       self.rule.adapt(factors, adapted_to);
     }
-    apply_update(self.rule.kernel, factors, self.variables[i], gradients[i], history.moments);
+    apply_update(self.rule.kernel, factors, self.variables[i], gradient.values, gradient.rows,
+                 history.moments);
     ++history.steps;
   }
   ++self.steps;
+  self.due.clear();
 }
 
 double rate_of(const OptimizerState& self) {
@@ -110,10 +115,20 @@ double rate_of(const OptimizerState& self) {
   return not_negative(self.rule.name, "the schedule's rate", self.schedule(self.steps));
 }
 
-void step(OptimizerState& self, const Tensors& gradients) {
+void step(OptimizerState& self, const Tensors& given) {
   const double rate = rate_of(self);
-  const Tensors repacked = prepare_step(self, gradients);
-  take_step(self, repacked.empty() ? gradients : repacked, rate);
+  prepare_step(self, given);
+  take_step(self, rate);
+}
+
+void step_or_defer(OptimizerState& self, const Tensors& given) {
+  if (is_replaying()) return;
+  if (is_tracing()) {
+    self.lifetime.assume_alive("an optimizer was replaced");
+    const auto perform = [&self](const Tensors& later) { step(rehearsed(self), later); };
+    if (defer({"an optimizer's step", given, self.variables, perform})) return;
+  }
+  step(self, given);
 }
 
 std::int64_t read_steps(const TensorMap& state, const std::string& name) {
@@ -154,31 +169,28 @@ Optimizer::~Optimizer() = default;
 void Optimizer::apply(const Tensors& gradients) {
   OptimizerState& self = held("apply", state_, "Optimizer");
   check_gradients_fit(self.rule.name, self.variables, gradients);
-  if (is_replaying()) return;
-  if (is_tracing()) {
-    self.lifetime.assume_alive("an optimizer was replaced");
-    const auto perform = [&self](const Tensors& given) { step(rehearsed(self), given); };
-    if (defer({"an optimizer's step", gradients, self.variables, perform})) return;
-  }
-  step(self, gradients);
+  step_or_defer(self, gradients);
 }
 
 void Optimizer::minimize(GradientTape& tape, const Tensor& loss) {
-  const OptimizerState& self = held("minimize", state_, "Optimizer");
+  OptimizerState& self = held("minimize", state_, "Optimizer");
   Variables thawed;
   thawed.reserve(self.variables.size());
   for (const Variable& variable : self.variables) {
     if (variable.trainable()) thawed.push_back(variable);
   }
   if (thawed.empty()) fail<ValueError>(self.rule.name, "every variable is frozen");
-  Tensors gradients = tape.gradients(loss, thawed);
-  // Each gradient moves back to its variable's position, the last one first.
-  gradients.resize(self.variables.size());
-  for (std::size_t to = gradients.size(), from = thawed.size(); from > 0 && to > from; --to) {
-    if (self.variables[to - 1].is(thawed[from - 1]))
-      std::swap(gradients[to - 1], gradients[--from]);
+  const bool by_rows = self.rule.idle_rows != UpdateRule::IdleRows::move;
+  std::vector<RowGradient> gradients = gradients_of(tape, loss, thawed, by_rows);
+  const std::size_t count = self.variables.size();
+  Tensors given(by_rows ? 2 * count : count);
+  for (std::size_t to = 0, from = 0; from < thawed.size(); ++to) {
+    if (!self.variables[to].is(thawed[from])) continue;
+    given[to] = std::move(gradients[from].values);
+    if (by_rows) given[count + to] = std::move(gradients[from].rows);
+    ++from;
   }
-  apply(gradients);
+  step_or_defer(self, given);
 }
 
 const Variables& Optimizer::variables() const {

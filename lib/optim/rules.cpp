@@ -13,6 +13,7 @@ using detail::below_one;
 using detail::not_negative;
 using detail::UpdateRule;
 using kernels::UpdateFactors;
+using IdleRows = UpdateRule::IdleRows;
 
 template <class Options>
 UpdateFactors common_factors(const char* name, const Options& options) {
@@ -45,7 +46,9 @@ UpdateRule sgd_rule(const SGDOptions& options) {
   const auto start_undamped = [](UpdateFactors& current, std::int64_t step) {
     if (step == 1) current.share[kernels::velocity] = 1;
   };
-  return {name, kernels::update_kernels().sgd, factors, start_undamped};
+  const bool is_plain = options.momentum == 0 && options.weight_decay == 0;
+  return {name, kernels::update_kernels().sgd, factors, start_undamped,
+          is_plain ? IdleRows::stay : IdleRows::move};
 }
 
 void correct_bias(UpdateFactors& factors, std::int64_t step) {
@@ -62,12 +65,14 @@ void decouple_decay_and_correct_bias(UpdateFactors& factors, std::int64_t step) 
 }
 
 template <class Options>
-UpdateRule adam_rule(const char* name, const Options& options, decltype(UpdateRule::adapt) adapt) {
+UpdateRule adam_rule(const char* name, const Options& options, decltype(UpdateRule::adapt) adapt,
+                     bool lazy = false) {
   UpdateFactors factors = common_factors(name, options);
   keep_running_mean(factors, kernels::first_moment, below_one(name, "beta1", options.beta1));
   keep_running_mean(factors, kernels::second_moment, below_one(name, "beta2", options.beta2));
   factors.epsilon = not_negative(name, "epsilon", options.epsilon);
-  return {name, kernels::update_kernels().adam, factors, adapt};
+  return {name, kernels::update_kernels().adam, factors, adapt,
+          lazy ? IdleRows::are_skipped : IdleRows::move};
 }
 
 UpdateRule rmsprop_rule(const RMSpropOptions& options) {
@@ -86,7 +91,7 @@ SGD::SGD(Variables variables, SGDOptions options)
     : Optimizer(std::move(variables), sgd_rule(options)) {}
 
 Adam::Adam(Variables variables, AdamOptions options)
-    : Optimizer(std::move(variables), adam_rule("Adam", options, correct_bias)) {}
+    : Optimizer(std::move(variables), adam_rule("Adam", options, correct_bias, options.lazy)) {}
 
 AdamW::AdamW(Variables variables, AdamWOptions options)
     : Optimizer(std::move(variables),

@@ -76,7 +76,8 @@ void prepare_update(const Variable& variable, Moments& moments) {
 }
 
 void apply_update(const kernels::UpdateKernelPair& kernel, const UpdateFactors& factors,
-                  const Variable& variable, const Tensor& gradient, const Moments& moments) {
+                  const Variable& variable, const Tensor& gradient, const Tensor& rows,
+                  const Moments& moments) {
   const Node& given = node(gradient);
   UpdateArrays arrays = {nullptr, nullptr, data_of(gradient), {}};
   for (std::size_t kind = 0; kind < moments.size(); ++kind) {
@@ -87,16 +88,31 @@ void apply_update(const kernels::UpdateKernelPair& kernel, const UpdateFactors& 
   const std::int64_t count = is_complex(given.dtype) ? 2 * given.size : given.size;
   constexpr std::int64_t block = 64;  // so that threads share no cache line
   const double nanoseconds_a_block = dtype == float32 ? 20 : 60;
+  const auto update = [&](const UpdateArrays& part, std::int64_t size) {
+    if (is_half(dtype)) return run_on_halves(kernel.float32, part, size, factors, dtype);
+    run_without_subnormals(kernel_for(kernel, dtype), part, size, factors);
+  };
+  const auto update_blocks = [&](std::int64_t begin, std::int64_t end) {
+    update(starting_at(arrays, begin * block, dtype), std::min(end * block, count) - begin * block);
+  };
+  const auto update_rows = [&](std::int64_t begin, std::int64_t end) {
+    const std::int64_t length = count / rows.size();
+    for (std::int64_t i = begin; i < end; ++i) {
+      UpdateArrays row = arrays;
+      row.gradient = arrays.from;  // which is as long as the rest
+      row = starting_at(row, data_of<std::int64_t>(rows)[i] * length, dtype);
+      row.gradient = starting_at(arrays, i * length, dtype).gradient;
+      update(row, length);
+    }
+  };
   update_variable(variable, [&](void* to, const void* from) {
     arrays.to = to;
     arrays.from = from;
-    const auto update_blocks = [&](std::int64_t begin, std::int64_t end) {
-      const UpdateArrays part = starting_at(arrays, begin * block, dtype);
-      const std::int64_t size = std::min(end * block, count) - begin * block;
-      if (is_half(dtype)) return run_on_halves(kernel.float32, part, size, factors, dtype);
-      run_without_subnormals(kernel_for(kernel, dtype), part, size, factors);
-    };
-    parallel_for(divide_up(count, block), nanoseconds_a_block, update_blocks);
+    if (!rows.defined())
+      return parallel_for(divide_up(count, block), nanoseconds_a_block, update_blocks);
+    if (to != from) std::memcpy(to, from, variable.size() * dtype_size(variable.dtype()));
+    arrays.from = to;
+    parallel_for(rows.size(), 10 * nanoseconds_a_block, update_rows);  // each misses the cache
   });
 }
 

@@ -71,7 +71,7 @@ TEST_CASE("load_state lists every misfit, and changes nothing unless all fit") {
   CHECK(testing::message_of<ValueError>([&] { model.load_state(faulty); }) ==
         "load_state: the state does not fit Sequential:\n"
         "  misshapen: 0/kernel should be float32[2, 3], got float32[3, 2]\n"
-        "  misshapen: 1/bias should be float32[1], got float64[1]\n"
+        "  another dtype: 1/bias should be float32, got float64\n"
         "  missing: 1/kernel\n"
         "  extra: 2/bias");
   CHECK_VALUES(model.variable("0/bias"), {0, 0, 0});

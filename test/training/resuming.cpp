@@ -134,7 +134,7 @@ TEST_CASE("a checkpoint that does not fit changes nothing") {
   save_with("model/4/kernel", ones({8, 4}));
   check_refused("misshapen: model/4/kernel");
   save_with("generator", ones({3}));
-  check_refused("misshapen: generator");
+  check_refused("another dtype: generator");
   save_with("optimizer/5/steps", constant(-1, int64));
   check_refused("5/steps");
   io::save_safetensors(path, contents);

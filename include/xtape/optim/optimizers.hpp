@@ -29,7 +29,8 @@ class XTAPE_API Optimizer {
   /// so is a frozen variable. If any has the wrong dtype or shape, or memory runs out, nothing
   /// changes.
   void apply(const Tensors& gradients);
-  /// Takes one step down the gradient of `loss`, which `tape` recorded.
+  /// Takes one step down the gradient of `loss`, which `tape` recorded. Plain SGD and a lazy Adam
+  /// step a table that was only looked up, as an Embedding's is, at the cost of the rows used.
   void minimize(GradientTape& tape, const Tensor& loss);
 
   /// The variables that it updates.
@@ -80,6 +81,8 @@ struct AdamOptions {
   double beta2 = 0.999;         ///< The decay of its running mean square.
   double epsilon = 1e-8;        ///< Added to the root mean square.
   double weight_decay = 0;      ///< This times the variable is added to its gradient.
+  /// Whether a matrix's row whose gradient is all zeros is left alone, moments and all.
+  bool lazy = false;
 };
 
 /// Adam: `x -= rate * m / (sqrt(v) + epsilon)`, where the running means `m` of the gradient and `v`
