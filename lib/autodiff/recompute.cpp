@@ -10,6 +10,7 @@
 #include "dispatch/enclosure.hpp"
 #include "dispatch/registered.hpp"
 #include "dispatch/replay_log.hpp"
+#include "dispatch/stand_ins.hpp"
 
 #include "xtape/derivatives.hpp"
 
@@ -27,6 +28,7 @@ struct FirstRun {
   ReplayLog log;
   std::vector<std::size_t> tracked_reads;  // places in log.reads
   std::vector<ThreadRecorders::Override> overrides;
+  std::shared_ptr<const StandInChain> stand_ins;
 };
 using State = std::shared_ptr<const FirstRun>;
 
@@ -90,6 +92,7 @@ void run_again(const void* state, Backward& step) {
   Tensors outputs = [&] {
     const Replay replay(log, Replay::Run::second);
     const OtherOverrides same(first.overrides);
+    const StandInScope as_before(first.stand_ins);
     return (*first.f)({inputs.begin(), inputs.begin() + first.argument_count});
   }();
   if (outputs.size() != step.entry().output_count) {
@@ -125,6 +128,7 @@ Tensors run_first(const std::shared_ptr<const MultiFunction>& f, const Tensors& 
   first->f = f;
   first->argument_count = arguments.size();
   first->overrides = ThreadRecorders::mine().overrides;
+  first->stand_ins = StandInScope::current();
 
   Tensors inputs = arguments, outputs;
   Variables variables;

@@ -6,6 +6,7 @@
 
 #include "core/check.hpp"
 #include "dispatch/recorder.hpp"
+#include "dispatch/stand_ins.hpp"
 #include "program/steps.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/random.hpp"
@@ -97,6 +98,8 @@ FlatResult ProgramCache::call(Inputs arguments) {
     return call_plainly(arguments, "a CheckNumerics is open");
   if (XTAPE_UNLIKELY(!thread.overrides.empty()))
     return call_plainly(arguments, "a GradientOverride is open");
+  if (XTAPE_UNLIKELY(StandInScope::is_open()))
+    return call_plainly(arguments, "it is called inside a clone or call_with");
   FlatResult result;
   std::string why;
   List tried;

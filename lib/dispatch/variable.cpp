@@ -11,6 +11,7 @@
 #include "dispatch/algebra.hpp"
 #include "dispatch/registered.hpp"
 #include "dispatch/replay_log.hpp"
+#include "dispatch/stand_ins.hpp"
 #include "dispatch/tracer.hpp"
 #include "dispatch/variable_slot.hpp"
 
@@ -76,6 +77,26 @@ void assume_trainable_stays(const Variable& variable) {
   });
 }
 
+const StandIn* stand_in_for(const Variable& variable) {
+  return XTAPE_UNLIKELY(StandInScope::is_open()) ? StandInScope::find(variable) : nullptr;
+}
+
+const Variable& to_change(const char* function, const Variable& variable) {
+  const StandIn* other = stand_in_for(variable);
+  if (other == nullptr) return variable;
+  if (std::holds_alternative<Tensor>(*other)) {
+    fail<ValueError>(function, "'", variable.name(), "' cannot change while call_with gives its ",
+                     "value; leave it out of the values, or call the model in inference mode");
+  }
+  return std::get<Variable>(*other);
+}
+
+Tensor read_value(const Variable& variable) {
+  const auto current = [&] { return current_value(VariableAccess::slot(variable)); };
+  const bool logged = ThreadRecorders::mine().replay != nullptr;
+  return present_read(variable, logged ? Replay::read(variable, current) : current());
+}
+
 }  // namespace
 
 Tensor present_read(const Variable& variable, Tensor&& value) {
@@ -98,8 +119,9 @@ Tensor present_read(const Variable& variable, Tensor&& value) {
   return read;
 }
 
-void change_variable(const char* function, const Variable& variable, Tensors inputs,
+void change_variable(const char* function, const Variable& named, Tensors inputs,
                      std::function<void(Tensor& value, const Tensors& inputs)> change) {
+  const Variable& variable = to_change(function, named);
   static OpDef assignment = engine_op<Stateless>("AssignVariableOp", Calculus::cut);
   record_rule(assignment, nullptr, Addresses(inputs), {}, nullptr);  // a path ends here
   if (is_replaying()) return;
@@ -136,9 +158,10 @@ Variable::Variable(const Tensor& initial, VariableOptions options) {
 }
 
 Tensor Variable::value() const {
-  const auto current = [&] { return detail::current_value(*slot_); };
-  const bool logged = detail::ThreadRecorders::mine().replay != nullptr;
-  return detail::present_read(*this, logged ? detail::Replay::read(*this, current) : current());
+  const detail::StandIn* other = detail::stand_in_for(*this);
+  if (other == nullptr) return detail::read_value(*this);
+  const Tensor* given = std::get_if<Tensor>(other);
+  return given != nullptr ? *given : detail::read_value(std::get<Variable>(*other));
 }
 
 const std::string& Variable::name() const { return slot_->name; }
@@ -185,7 +208,9 @@ void Variable::assign_sub(const Tensor& delta) {
 }
 
 std::string Variable::summarize(SummarizeOptions options) const {
-  return (detail::is_tracing() ? value() : detail::current_value(*slot_)).summarize(options);
+  return (detail::is_tracing() || detail::StandInScope::is_open() ? value()
+                                                                  : detail::current_value(*slot_))
+      .summarize(options);
 }
 
 std::ostream& operator<<(std::ostream& stream, const Variable& variable) {

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
+#include "xtape/nn/convolution.hpp"
 #include "xtape/nn/initializers.hpp"
 #include "xtape/nn/module.hpp"
 #include "xtape/nn/window.hpp"
@@ -23,7 +25,7 @@ class XTAPE_API Dense : public Module {
  public:
   /// Makes the variables.
   Dense(std::int64_t inputs, std::int64_t outputs, const DenseOptions& options = {});
-  /// From [..., inputs] to [..., outputs].
+  /// From [..., inputs] to [..., outputs]. Weights that are halves take float32 too, and give it.
   Tensor operator()(const Tensor& x) const;
 
  private:
@@ -40,6 +42,7 @@ struct Conv2DOptions {
   DType dtype = float32;                     ///< Of the variables.
   bool use_bias = true;                      ///< Whether it has a bias, which starts at 0.
   Initializer initializer = glorot_uniform;  ///< For the kernel.
+  Margins margins = {};                      ///< As in `conv2d`.
 };
 
 /// `conv2d` and a bias. "kernel" is [height, width, channels / groups, filters], "bias" [filters].
@@ -56,18 +59,50 @@ class XTAPE_API Conv2D : public Module {
   std::optional<Variable> bias_;
 };
 
-/// `max_pool2d`, as a layer.
+/// `conv1d` and a bias. "kernel" is [window, channels / groups, filters], "bias" [filters].
+class XTAPE_API Conv1D : public Module {
+ public:
+  /// Makes the variables, as a Dense layer's `options` say.
+  Conv1D(std::int64_t channels, std::int64_t filters, int window, Conv1DSteps steps = {},
+         const DenseOptions& options = {});
+  /// From [batch, time, channels] to [batch, new time, filters].
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  Conv1DSteps steps_;
+  Variable kernel_;
+  std::optional<Variable> bias_;
+};
+
+/// `conv2d_transpose` and a bias. "kernel" is [height, width, filters / groups, channels], "bias"
+/// [filters].
+class XTAPE_API Conv2DTranspose : public Module {
+ public:
+  /// Makes the variables, as a Dense layer's `options` say.
+  Conv2DTranspose(std::int64_t channels, std::int64_t filters, Size2D window,
+                  ConvTransposeOptions steps = {}, const DenseOptions& options = {});
+  /// From [batch, height, width, channels] to [batch, new height, new width, filters].
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  ConvTransposeOptions steps_;
+  Variable kernel_;
+  std::optional<Variable> bias_;
+};
+
+/// `max_pool`, as a layer.
 class XTAPE_API MaxPool2D : public Module {
  public:
   /// Without `strides`, the windows touch and do not overlap.
   explicit MaxPool2D(Size2D window, std::optional<Size2D> strides = none,
-                     Padding padding = Padding::valid);
+                     Padding padding = Padding::valid, Margins margins = {});
   /// From [batch, height, width, channels] to [batch, new height, new width, channels].
   Tensor operator()(const Tensor& x) const;
 
  private:
   Size2D window_, strides_;
   Padding padding_;
+  Margins margins_;
 };
 
 /// Merges every axis but the first.
@@ -86,6 +121,9 @@ class XTAPE_API Embedding : public Module {
   Embedding(std::int64_t count, std::int64_t width, const EmbeddingOptions& options = {});
   /// From integers of any shape to [..., width]. An id out of range is a ValueError.
   Tensor operator()(const Tensor& ids) const;
+  /// From [..., width] to [..., count]: each vector's product with each row, as a tied head gives.
+  /// A table of halves takes float32 too, and gives it.
+  Tensor logits(const Tensor& x) const;
 
  private:
   Variable embeddings_;
@@ -106,6 +144,39 @@ class XTAPE_API LayerNorm : public Module {
   Tensor operator()(const Tensor& x) const;
 
  private:
+  double epsilon_;
+  Variable scale_, offset_;
+};
+
+/// How an RMSNorm is made.
+struct RMSNormOptions {
+  DType dtype = float32;  ///< Of the scale.
+  double epsilon = 1e-6;  ///< Added to the mean square.
+};
+
+/// `rms_norm` over the last axis. "scale" is [width].
+class XTAPE_API RMSNorm : public Module {
+ public:
+  /// Starts with scale 1.
+  explicit RMSNorm(std::int64_t width, RMSNormOptions options = {});
+  /// Keeps the shape [..., width].
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  double epsilon_;
+  Variable scale_;
+};
+
+/// `group_norm`. "scale" and "offset" are [channels].
+class XTAPE_API GroupNorm : public Module {
+ public:
+  /// Starts with scale 1 and offset 0. `groups` must divide `channels`.
+  GroupNorm(std::int64_t groups, std::int64_t channels, LayerNormOptions options = {});
+  /// Keeps the shape [batch, ..., channels].
+  Tensor operator()(const Tensor& x) const;
+
+ private:
+  std::int64_t groups_;
   double epsilon_;
   Variable scale_, offset_;
 };
@@ -170,7 +241,7 @@ class XTAPE_API MultiHeadAttention : public Module {
   Dense query_, key_, value_, output_;
 };
 
-/// How an LSTM is made.
+/// How an LSTM or a GRU is made.
 struct LSTMOptions {
   DType dtype = float32;                     ///< Of the variables.
   Initializer initializer = glorot_uniform;  ///< For both kernels.
@@ -197,9 +268,59 @@ class XTAPE_API LSTM : public Module {
   Tensor operator()(const Tensor& x) const;
   /// The same from a given state, whose undefined members are zeros, and with the last state too.
   Result run(const Tensor& x, State state = {}) const;
+};
+
+/// A gated recurrent unit, as in PyTorch. "kernel" is [inputs, 3 units], "recurrent_kernel"
+/// [units, 3 units], and "bias" and "recurrent_bias" [3 units], in the order reset, update, new.
+class XTAPE_API GRU : public Module {
+ public:
+  /// What a run gives.
+  struct Result {
+    Tensor outputs;  ///< [batch, time, units].
+    Tensor state;    ///< [batch, units], after the last position.
+  };
+
+  /// Makes the variables.
+  GRU(std::int64_t inputs, std::int64_t units, const LSTMOptions& options = {});
+  /// From [batch, time, inputs] to [batch, time, units], starting from zeros.
+  Tensor operator()(const Tensor& x) const;
+  /// The same from a given state, or zeros if it is undefined, and with the last state too.
+  Result run(const Tensor& x, const Tensor& state = {}) const;
+};
+
+/// What a Recurrent is made of.
+enum class Cell {
+  lstm,  ///< LSTM layers.
+  gru    ///< GRU layers.
+};
+
+/// How a Recurrent is made.
+struct RecurrentOptions {
+  int layers = 1;                            ///< Each reads the outputs of the one before.
+  bool bidirectional = false;                ///< Whether each has a twin that reads from the end.
+  double dropout = 0;                        ///< The rate between layers, in training mode.
+  DType dtype = float32;                     ///< Of the variables.
+  Initializer initializer = glorot_uniform;  ///< For the kernels.
+};
+
+/// Stacked LSTM or GRU layers, in one direction or both: "l0", "l0_reverse", "l1" and so on.
+class XTAPE_API Recurrent : public Module {
+ public:
+  /// Makes the layers.
+  Recurrent(Cell cell, std::int64_t inputs, std::int64_t units,
+            const RecurrentOptions& options = {});
+  /// From [batch, time, inputs] to [batch, time, directions * units], the forward one's first.
+  /// `lengths`, an integer for each example, keeps padding out: the outputs there are 0.
+  Tensor operator()(const Tensor& x, const Tensor& lengths = {}) const;
+  /// The same with states, which are [layers * directions, batch, units]. A GRU has no `cell`.
+  LSTM::Result run(const Tensor& x, const LSTM::State& state = {},
+                   const Tensor& lengths = {}) const;
 
  private:
-  Variable kernel_, recurrent_kernel_, bias_;
+  Cell cell_;
+  std::size_t directions_;
+  double dropout_;
+  std::vector<Module> layers_;
 };
 
 }  // namespace xtape::nn

@@ -56,8 +56,8 @@ class XTAPE_API Module {
 
   /// Every variable's value by path. Later training never alters these tensors.
   TensorMap state() const;
-  /// Assigns a `state()`. A ValueError lists every missing, extra or misshapen name. If it
-  /// throws, nothing changes.
+  /// Assigns a `state()`. A ValueError lists every name that is missing, extra, misshapen
+  /// or of another dtype. If it throws, nothing changes.
   void load_state(const TensorMap& state);
 
   /// Whether it is in training mode. Dropout and BatchNorm ask.
@@ -96,7 +96,8 @@ XTAPE_API std::ostream& operator<<(std::ostream& stream, const Module& module);
 /// after its position, as in PyTorch: "0/kernel", "2/kernel".
 class XTAPE_API Sequential : public Module {
  public:
-  /// A module, a function or a lambda from a Tensor to a Tensor.
+  /// A module, a function or a lambda from a Tensor to a Tensor. The Sequential does not know of
+  /// a layer that a lambda captures, and so neither saves nor trains it: name it in a `Lambda`.
   class Stage {
    public:
     /// Keeps a copy of `callable`.

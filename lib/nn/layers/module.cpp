@@ -2,44 +2,23 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <ostream>
+#include <typeinfo>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/check.hpp"
+#include "dispatch/stand_ins.hpp"
 #include "dispatch/state.hpp"
 #include "dispatch/variable_slot.hpp"
 #include "nn/layers/module_access.hpp"
 #include "optim/misfits.hpp"
 #include "xtape/names.hpp"
+#include "xtape/nn/containers.hpp"
 #include "xtape/tape.hpp"
 
 namespace xtape::detail {
-
-struct ModuleTree {
-  // A variable, or else a module.
-  struct Member {
-    std::string name;
-    std::optional<Variable> variable;
-    bool is_buffer;
-    std::shared_ptr<ModuleTree> module;
-  };
-
-  std::string kind;
-  bool training = true;
-  std::vector<Member> members;
-  std::unordered_map<std::string, std::size_t> positions;  // in `members`, by name
-
-  void add(Member member) {
-    members.push_back(std::move(member));
-    positions.emplace(members.back().name, members.size() - 1);
-  }
-
-  const Member* find(const std::string& name) const {
-    const auto found = positions.find(name);
-    return found == positions.end() ? nullptr : &members[found->second];
-  }
-};
 
 namespace {
 
@@ -151,12 +130,61 @@ std::string tabulate(const std::vector<Row>& rows) {
   return table;
 }
 
+// Threads may build models around one layer, or fail inside it, at the same time.
+std::mutex parents_mutex;
+
+// From the outermost module that holds it.
+std::string path_of(const ModuleTree& tree) {
+  const std::shared_ptr<const ModuleTree> parent = tree.parent.lock();
+  if (parent == nullptr) return {};
+  const auto is_it = [&](const Member& member) { return member.module.get() == &tree; };
+  const std::string outer = path_of(*parent);
+  return text(outer, outer.empty() ? "" : "/",
+              std::find_if(parent->members.begin(), parent->members.end(), is_it)->name);
+}
+
+// An error that says where it arose. Its type keeps the layers around that from saying so again.
+template <class Kind>
+struct Located : Kind {
+  using Kind::Kind;
+};
+
+template <class... Kinds>
+void throw_if_one_of(const Error& error, const std::string& place) {
+  ((typeid(error) == typeid(Kinds) ? throw Located<Kinds>(text(error.what(), " (in ", place, ')'))
+                                   : void()),
+   ...);
+}
+
+// Rethrows the error that is being handled. `place` may be empty.
+[[noreturn]] void rethrow_at(const std::string& place, const Error& error) {
+  if (!place.empty()) {
+    throw_if_one_of<TypeError, ShapeError, ValueError, GradientError, MemoryError>(error, place);
+  }
+  throw;
+}
+
+std::string locked_path_of(const nn::Module& module) {
+  const std::lock_guard lock(parents_mutex);
+  return path_of(*ModuleAccess::tree(module));
+}
+
 }  // namespace
+
+void rethrow_from(const nn::Module& layer, const Error& error) {
+  const std::string path = locked_path_of(layer);
+  rethrow_at(path.empty() ? path : text("the ", layer.kind(), " at ", path), error);
+}
 
 std::vector<std::string> ModuleAccess::paths(const nn::Module& module) {
   std::vector<std::string> paths;
   for (Found& found : variables_within(*module.tree_)) paths.push_back(std::move(found.path));
   return paths;
+}
+
+void check_list_position(std::size_t position, std::size_t size) {
+  if (position >= size)
+    fail<ValueError>("ModuleList", "position ", position, " is not in [0, ", size, ')');
 }
 
 void undo_on_failure(nn::Module& module, FunctionRef<void()> change) {
@@ -239,17 +267,20 @@ void Module::load_state(const TensorMap& state) {
 }
 
 bool Module::training() const {
+  const ModuleTree* own = StandInScope::find_or_keep(tree_.get());
   if (detail::is_tracing()) {
-    detail::assume("a Module's mode changed", tree_.get(),
-                   [tree = tree_, was = tree_->training] { return tree->training == was; });
+    detail::assume(
+        "a Module's mode changed", own,
+        [tree = own->shared_from_this(), was = own->training] { return tree->training == was; });
   }
-  return tree_->training;
+  return own->training;
 }
 
 void Module::set_training(bool training) {
   detail::untraceable("it sets a Module's mode");
-  tree_->training = training;
-  for (const Found& found : members_within(*tree_)) {
+  ModuleTree* own = StandInScope::find_or_keep(tree_.get());
+  own->training = training;
+  for (const Found& found : members_within(*own)) {
     if (found.member->module) found.member->module->training = training;
   }
 }
@@ -286,7 +317,9 @@ void Module::adopt(const std::string& name, const Module& child) {
   if (tree_.use_count() > 1 && holds(*child.tree_, *tree_)) {
     fail<ValueError>("add_module", kind(), " would hold itself through \"", name, '"');
   }
+  const std::lock_guard lock(parents_mutex);
   tree_->add({name, none, false, child.tree_});
+  if (child.tree_->parent.expired()) child.tree_->parent = tree_;
 }
 
 std::ostream& operator<<(std::ostream& stream, const Module& module) {
@@ -310,9 +343,37 @@ Tensor Sequential::operator()(const Tensor& x) const {
   for (const Stage& stage : stages_) {
     std::optional<NameScope> scope;
     if (stage.module_) scope.emplace(stage.scope_);
-    result = stage.function_(result);
+    try {
+      result = stage.function_(result);
+    } catch (const Error& error) {
+      const std::string path = locked_path_of(*this);
+      rethrow_at(text("the ", stage.module_ ? stage.module_->kind() : "function", " at ", path,
+                      path.empty() ? "" : "/", &stage - stages_.data()),
+                 error);
+    }
   }
   return result;
+}
+
+Lambda::Lambda(const std::vector<Capture>& captures, std::function<Tensor(const Tensor&)> function)
+    : Module("Lambda"), function_(std::move(function)) {
+  if (!function_) fail<ValueError>("Lambda", "expected a function, got an empty one");
+  ModuleTree& tree = *ModuleAccess::tree(*this);
+  for (const Capture& capture : captures) {
+    check_new_name("Lambda", tree, capture.name_);
+    if (capture.module_) {
+      add_module(capture.name_, *capture.module_);
+    } else {
+      check_dtype("Lambda", capture.variable_->dtype(), inexact);
+      tree.add({capture.name_, capture.variable_, false, nullptr});
+    }
+  }
+}
+
+Tensor Lambda::operator()(const Tensor& x) const try {
+  return function_(x);
+} catch (const Error& error) {
+  rethrow_from(*this, error);
 }
 
 }  // namespace xtape::nn
