@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/fault.hpp"
+#include "io/file.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -104,7 +105,84 @@ class HeaderBuilder {
   std::string name_, field_;
 };
 
+/// Takes the parser's events, and keeps each value under its path.
+class Flattener {
+ public:
+  JsonValues values;
+
+  bool start_object(std::size_t /*size*/) { return descend(false); }
+  bool start_array(std::size_t /*size*/) { return descend(true); }
+  bool end_object() { return ascend(); }
+  bool end_array() { return ascend(); }
+
+  bool key(std::string& key) {
+    key_ = key;
+    return true;
+  }
+
+  bool string(std::string& value) { return keep(value); }
+  bool boolean(bool value) { return keep(value); }
+  bool number_unsigned(std::uint64_t value) { return keep(static_cast<double>(value)); }
+  bool number_integer(std::int64_t value) { return keep(static_cast<double>(value)); }
+  bool number_float(double value, const std::string& /*text*/) { return keep(value); }
+  bool binary(Json::binary_t& /*value*/) { return null(); }
+  bool null() {
+    next_path();
+    return true;
+  }
+
+  static bool parse_error(std::size_t position, const std::string& /*token*/,
+                          const Json::exception& /*error*/) {
+    refuse("it is not valid JSON at its byte ", position);
+  }
+
+ private:
+  struct Level {
+    std::string prefix;
+    bool is_list;
+    std::size_t count;
+  };
+  static constexpr std::size_t longest_path = 1024;
+
+  std::string next_path() {
+    if (levels_.empty()) refuse("it is not a JSON object");
+    Level& level = levels_.back();
+    std::string path = level.prefix + (level.is_list ? text(level.count++) : key_);
+    if (path.size() > longest_path)
+      refuse("the key ", excerpt(path), " is longer than ", longest_path);
+    return path;
+  }
+
+  bool descend(bool is_list) {
+    levels_.push_back({levels_.empty() && !is_list ? "" : next_path() + '/', is_list, 0});
+    return true;
+  }
+
+  bool ascend() {
+    levels_.pop_back();
+    return true;
+  }
+
+  bool keep(JsonValues::mapped_type value) {
+    const auto [entry, is_new] = values.emplace(next_path(), std::move(value));
+    if (!is_new) refuse("it has ", excerpt(entry->first), " twice");
+    return true;
+  }
+
+  std::vector<Level> levels_;
+  std::string key_;
+};
+
 }  // namespace
+
+JsonValues read_json_values(const std::string& path) {
+  constexpr std::uint64_t most_bytes = 100'000'000;
+  const std::string bytes = read_whole_file(path, most_bytes), json(utf8_text(bytes));
+  if (json.find('\0') != std::string::npos) refuse("it is not valid JSON: it holds a NUL");
+  Flattener flattener;
+  Json::sax_parse(json, &flattener);
+  return std::move(flattener.values);
+}
 
 SafetensorsHeader parse_safetensors_header(const std::string& json) {
   // The parser would take a NUL for the end.

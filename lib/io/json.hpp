@@ -1,10 +1,12 @@
-// The JSON of a safetensors header. Only this file's source compiles the JSON library.
+// The JSON of safetensors headers and of settings. Only this file's source compiles the JSON
+// library.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace xtape::detail {
@@ -24,6 +26,12 @@ struct SafetensorsHeader {
 
 /// Refuses JSON of any other form. Fields that are absent are left for the caller to miss.
 SafetensorsHeader parse_safetensors_header(const std::string& json);
+
+/// The values in a JSON object by their paths, such as "a/0/b", with no nulls.
+using JsonValues = std::map<std::string, std::variant<bool, double, std::string>>;
+
+/// Refuses a file that is not one JSON object.
+JsonValues read_json_values(const std::string& path);
 
 /// `text` quoted and escaped, or nothing if it is not UTF-8.
 std::optional<std::string> json_string(const std::string& text);
