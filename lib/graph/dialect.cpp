@@ -6,6 +6,8 @@
 
 #include "core/check.hpp"
 #include "core/dtypes.hpp"
+#include "dispatch/call.hpp"
+#include "graph/bad_indices.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -95,6 +97,40 @@ Tensors cross_entropy(const GraphNode& node, const Tensors& inputs) {
   return {losses, nn::softmax(inputs[0]) - inputs[1]};
 }
 
+/// Beside a 0 in the new shape, a -1 is worked out from the lengths that are not 0.
+Tensors reshape_of_empty(const GraphNode& node, const Tensors& inputs) {
+  if (inputs.size() != 2 || inputs[0].size() != 0) return call_registered(node, inputs);
+  Call::Integers shape = Call("Reshape", inputs, node.attrs).integers(1, "shape");
+  const auto open = std::find(shape.begin(), shape.end(), -1);
+  if (open != shape.end() && std::count(shape.begin(), shape.end(), 0) > 0) {
+    const auto size_without_zeros = [](const Shape& all) {
+      Shape lengths;
+      for (const std::int64_t length : all) lengths.push_back(length == 0 ? 1 : length);
+      return checked_size("Reshape", lengths);
+    };
+    *open = 1;
+    *open = size_without_zeros(inputs[0].shape()) / size_without_zeros(shape);
+  }
+  return {reshape(inputs[0], shape)};
+}
+
+/// `input_sizes` may be a height and a width alone.
+Tensors transposed_convolution(const GraphNode& node, const Tensors& inputs) {
+  if (inputs.size() != 3 || inputs[0].shape() != Shape{2} || inputs[1].rank() != 4 ||
+      inputs[2].rank() != 4) {
+    return call_registered(node, inputs);
+  }
+  const auto sides = Call("Conv2DBackpropInput", inputs, node.attrs).integers(0, "input_sizes");
+  const Call::Integers sizes = {inputs[2].dim(0), sides[0], sides[1], inputs[1].dim(2)};
+  return call_registered(node, {constant(sizes), inputs[1], inputs[2]});
+}
+
+Tensors resize_in_float32(const GraphNode& node, const Tensors& inputs) {
+  Tensors converted = inputs;
+  if (!is_complex(inputs[0].dtype())) converted[0] = cast(inputs[0], float32);
+  return call_registered(node, converted);
+}
+
 /// Measures a constant of the input's shape. The result is then a constant to `compile` and `vmap`,
 /// as it must be for the nodes that read it as a shape.
 Tensors of_shape_alone(const GraphNode& node, const Tensors& inputs) {
@@ -109,17 +145,25 @@ struct Difference {
 };
 
 constexpr Difference differences[] = {{"Cast", cast_node},
+                                      {"Conv2DBackpropInput", transposed_convolution},
                                       {"Div", truncating_div},
                                       {"Equal", lenient_comparison},
                                       {"EuclideanNorm", norm_in_input_dtype},
                                       {"FloorDiv", rounded_floor_div},
+                                      {"GatherNd", gather_by_policy},
                                       {"NotEqual", lenient_comparison},
                                       {"Range", range_of_rounded_length},
                                       {"Rank", of_shape_alone},
                                       {"RealDiv", inexact_div},
+                                      {"Reshape", reshape_of_empty},
+                                      {"ResizeBilinear", resize_in_float32},
+                                      {"ScatterNd", scatter_by_policy},
                                       {"Shape", of_shape_alone},
+                                      {"ShapeN", of_shape_alone},
                                       {"Size", of_shape_alone},
-                                      {"SoftmaxCrossEntropyWithLogits", cross_entropy}};
+                                      {"SoftmaxCrossEntropyWithLogits", cross_entropy},
+                                      {"TensorScatterAdd", scatter_into_by_policy},
+                                      {"TensorScatterUpdate", scatter_into_by_policy}};
 
 bool is_known_attribute(std::string_view name) {
   static const auto& known = *new std::set<std::string_view>{
@@ -132,12 +176,13 @@ bool is_known_attribute(std::string_view name) {
       "num", "num_cols", "num_lower", "num_rows", "num_segments", "num_split", "num_upper",
       "padding", "paddings", "perm", "rate", "reduction_indices", "reverse", "seq_dim", "shape",
       "shift", "shrink_axis_mask", "size", "size_splits", "squeeze_dims", "strides", "transpose_a",
-      "transpose_b", "Truncate", "incompatible_shape_error",
+      "transpose_b", "Truncate", "incompatible_shape_error", "align_corners", "bad_indices_policy",
+      "block_shape", "crops", "explicit_paddings", "half_pixel_centers", "message",
       // These restate the inputs, pick an algorithm, or allow less than xtape gives.
       "N", "compute_v", "fast", "grad_a", "grad_b", "grad_x", "grad_y", "sorted",
       "use_cudnn_on_gpu", "validate_indices",
-      // These matter only where the op throws: off the main diagonal, and at a bad index.
-      "align", "bad_indices_policy"};
+      // This matters only where the op throws: off the main diagonal.
+      "align"};
   return known.count(name) != 0;
 }
 
@@ -157,13 +202,19 @@ Tensors call_as_tensorflow(const GraphNode& node, const Tensors& inputs) {
   for (const Difference& difference : differences) {
     if (node.op == difference.op && !inputs.empty()) return difference.call(node, inputs);
   }
-  return call_registered(node, inputs);
+  Tensors outputs = call_registered(node, inputs);
+  if (node.is_inlined && outputs.size() > 1 && op_info(node.op).function.empty()) {
+    fail<ValueError>(node.op.c_str(), "an op from register_op must have one output inside a ",
+                     "function, which picks outputs by name, got ", outputs.size());
+  }
+  return outputs;
 }
 
 std::string unknown_attribute(const GraphNode& node) {
   std::string unknown;
   for (const std::string& name : node.opaque_attrs) {
-    if (name != "T") unknown = name;  // a list of the inputs' dtypes
+    // "T" is a list of the inputs' dtypes, and that "shape" has an unknown rank.
+    if (name != "T" && !(name == "shape" && node.op == "EnsureShape")) unknown = name;
   }
   for (const auto& [name, value] : node.attrs) {
     if (may_matter(value) && !is_known_attribute(name)) unknown = name;

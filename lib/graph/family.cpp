@@ -2,19 +2,18 @@
 #include <algorithm>
 
 #include "dispatch/op.hpp"
+#include "graph/family.hpp"
 #include "ops/casts.hpp"
 #include "ops/families.hpp"
 #include "ops/reduction/dispersion.hpp"
 #include "xtape/array.hpp"
+#include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
+#include "xtape/nn/activations.hpp"
 #include "xtape/reduction.hpp"
 
 namespace xtape::detail {
 namespace {
-
-struct Composite : Op {
-  static constexpr auto calculus = Calculus::composite;
-};
 
 /// An op that hands TensorFlow's attributes on, or reads them as it runs.
 template <class Definition, std::size_t inputs>
@@ -115,6 +114,37 @@ struct FusedBatchNormV3 : WithAttrs<FusedBatchNormV3, 5> {
   }
 };
 
+struct FusedBatchNormV2 : WithAttrs<FusedBatchNormV2, 5> {
+  static constexpr auto name = "FusedBatchNormV2", function = name;
+  static constexpr DTypeSet dtypes = floats;
+
+  Tensors forward(const Tensors& inputs) const {
+    return run(FusedBatchNormV3{{{}, attrs}}, inputs);
+  }
+};
+
+struct Selu : Composite {
+  static constexpr auto name = "Selu", function = name;
+  static constexpr DTypeSet dtypes = floats;
+
+  static Tensor forward(const Tensor& x) {
+    constexpr double scale = 1.0507009873554805, alpha = 1.6732632423543772;
+    const Tensor unit = nn::elu(widened(x));
+    return in_dtype(where(x < 0, unit * alpha, unit) * scale, x.dtype());
+  }
+};
+
+struct Softsign : Composite {
+  static constexpr auto name = "Softsign", function = name;
+  static constexpr DTypeSet dtypes = floats;
+
+  // Far from 0, the derivative of x / (1 + |x|) would be the difference of two like numbers.
+  static Tensor forward(const Tensor& x) {
+    const Tensor wide = widened(x), size = abs(wide), sum = size + 1;
+    return in_dtype(where(size > 1, sign(wide) * (1 - 1 / sum), wide / sum), x.dtype());
+  }
+};
+
 /// Unlike SelectV2 it does not broadcast, and a vector of conditions picks rows.
 struct Select : Composite {
   static constexpr auto name = "Select", function = name;
@@ -133,9 +163,13 @@ struct Select : Composite {
 
 struct TruncateDiv : Composite {
   static constexpr auto name = "TruncateDiv", function = name;
-  static constexpr DTypeSet dtypes = integers;
+  static constexpr DTypeSet dtypes = integers | floats;
 
   static Tensor forward(const Tensor& x, const Tensor& y) {
+    if (!is_integer(x.dtype())) {
+      const Tensor quotient = x / y;
+      return where(quotient < 0, ceil(quotient), floor(quotient));
+    }
     const Tensor floored = floordiv(x, y);
     return floored + cast(floored < 0 && floormod(x, y) != 0, x.dtype());
   }
@@ -200,11 +234,58 @@ struct Rank : Op {
   }
 };
 
+struct ShapeN : Op {
+  static constexpr auto name = "ShapeN", function = name;
+  static constexpr auto calculus = Calculus::cut;
+  DType out_type = int32;
+
+  void fields(Fields& field) { field("out_type", out_type, Fields::optional); }
+  Tensors forward(const Tensors& inputs) const {
+    Tensors shapes;
+    for (const Tensor& x : inputs) shapes.push_back(measure(x));
+    return shapes;
+  }
+  Tensors batch(Batch& rows) const {
+    Tensors shapes;
+    for (std::size_t input = 0; input < rows.input_count(); ++input) {
+      const Tensor dims = measure(broadcast_to(zeros({}), rows.row_shape(input)));
+      shapes.push_back(broadcast_to(dims, rows.with_rows(dims.shape())));
+    }
+    return shapes;
+  }
+  Tensor measure(const Tensor& x) const {
+    return xtape::call("Shape", {x}, {{"out_type", out_type}})[0];
+  }
+};
+
+/// The positions of the elements that are not zero, one in each row. It has no batching rule, as
+/// each row would have its own number of them.
+struct Where : Op {
+  static constexpr auto name = "Where", function = name;
+  static constexpr auto calculus = Calculus::cut;
+  static constexpr bool refuses_values = true;  // a program must find the length that it recorded
+
+  static Tensor forward(const Tensor& x) {
+    const Tensor offsets = boolean_mask(range(x.size()), reshape(cast(x, boolean), {-1}));
+    Tensor positions = allocate(name, int64, {offsets.size(), x.rank()});
+    auto* position = mutable_data<std::int64_t>(positions);
+    for (std::int64_t rest : offsets.to_vector<std::int64_t>()) {
+      for (int axis = x.rank() - 1; axis >= 0; rest /= x.dim(axis--)) {
+        position[axis] = rest % x.dim(axis);
+      }
+      position += x.rank();
+    }
+    return positions;
+  }
+};
+
 }  // namespace
 
 void list_graph_ops(OpList& ops) {
-  ops.add<BiasAdd, DepthwiseConv2dNative, FusedBatchNormV3, Select, TruncateDiv, Concat, IdentityN,
-          BroadcastArgs, Size, Rank>();
+  ops.add<BiasAdd, DepthwiseConv2dNative, FusedBatchNormV3, FusedBatchNormV2, Selu, Softsign,
+          Select, TruncateDiv, Concat, IdentityN, BroadcastArgs, Size, Rank, ShapeN, Where>();
+  list_block_ops(ops);
+  list_checking_ops(ops);
 }
 
 }  // namespace xtape::detail

@@ -52,6 +52,7 @@ Tensors evaluate(const GraphNode& node, const Tensors& arguments) {
       case Kind::constant:
         return {node.value};
       case Kind::with_default:
+      case Kind::results:
         return arguments;
       case Kind::assertion:
         run(Assert{}, arguments[0]);
@@ -111,7 +112,9 @@ Graph Graph::load(const std::string& path) {
   const std::vector<std::string> ops = registered_ops();
   for (GraphNode& node : graph->nodes) {
     node.was_registered = std::binary_search(ops.begin(), ops.end(), node.op);
-    if (node.was_registered) node.unknown_attr = unknown_attribute(node);
+    if (node.kind != Kind::call || !node.was_registered || !node.foreign_dtype.empty()) continue;
+    const std::string unknown = unknown_attribute(node);
+    if (!unknown.empty()) node.obstacle = "with " + excerpt(unknown);
   }
   return Graph(graph);
 }
@@ -124,7 +127,7 @@ Tensors Graph::run(const std::vector<std::string>& fetches, const TensorMap& fee
 std::vector<Graph::Placeholder> Graph::placeholders() const {
   std::vector<Placeholder> placeholders;
   for (const GraphNode& node : held("Graph::placeholders", graph_, "Graph").nodes) {
-    if (!node.is_placeholder() || !node.foreign_dtype.empty()) continue;
+    if (!node.is_placeholder() || node.is_inlined || !node.foreign_dtype.empty()) continue;
     const auto* shape = node.attr<std::vector<std::int64_t>>("shape");
     placeholders.push_back({node.name, *node.attr<DType>("dtype"),
                             shape != nullptr ? std::optional(*shape) : none,
@@ -134,15 +137,17 @@ std::vector<Graph::Placeholder> Graph::placeholders() const {
 }
 
 std::vector<std::string> Graph::outputs() const {
-  const std::vector<GraphNode>& nodes = held("Graph::outputs", graph_, "Graph").nodes;
+  const std::deque<GraphNode>& nodes = held("Graph::outputs", graph_, "Graph").nodes;
   std::vector<bool> is_taken(nodes.size());
   for (const GraphNode& node : nodes) {
     for (const Port& port : node.arguments) is_taken[port.node] = true;
+    for (const Port& port : node.passed) is_taken[port.node] = true;
   }
   std::vector<std::string> names;
   for (std::size_t position = 0; position < nodes.size(); ++position) {
-    if (!is_taken[position] && nodes[position].kind == Kind::call) {
-      names.push_back(nodes[position].name);
+    const GraphNode& node = nodes[position];
+    if (!is_taken[position] && node.is_computed() && !node.is_inlined) {
+      names.push_back(node.name);
     }
   }
   return names;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "graph/inlining.hpp"
 #include "io/fault.hpp"
 #include "io/file.hpp"
 
@@ -36,40 +37,43 @@ void check_node(const GraphNode& node) {
 
 }  // namespace
 
+GraphNode::GraphNode(NodeDef definition) : NodeDef(std::move(definition)), kind(kind_of(op)) {}
+
+void GraphNode::link(FunctionRef<std::optional<Port>(std::string_view, bool)> find) {
+  naming_part("node", name, [&] {
+    for (const std::string_view input : std::exchange(inputs, {})) {
+      const bool is_control = starts_with(input, "^");
+      const std::optional<Port> port = find(input.substr(is_control ? 1 : 0), is_control);
+      if (!port) {
+        refuse("its input ", excerpt(input), " is not in the graph, which may be truncated");
+      }
+      if (is_control) {
+        controls.push_back(port->node);
+      } else if (kind != Kind::assertion || arguments.empty()) {
+        arguments.push_back(*port);  // the rest of an Assert's inputs are strings to print
+      }
+    }
+    check_node(*this);
+  });
+}
+
 LinkedGraph::LinkedGraph(GraphDef definition) {
-  nodes.reserve(definition.nodes.size());  // so that the views of names stay valid
   positions_.reserve(definition.nodes.size());
   for (NodeDef& def : definition.nodes) {
-    const Kind kind = kind_of(def.op);
-    GraphNode& node = nodes.emplace_back(GraphNode{std::move(def), kind, {}, {}});
+    GraphNode& node = nodes.emplace_back(std::move(def));
     if (!positions_.emplace(node.name, nodes.size() - 1).second) {
       refuse("two nodes are named ", excerpt(node.name));
     }
     const auto* shape = node.attr<std::vector<std::int64_t>>("shape");
-    if (kind == Kind::placeholder && shape != nullptr && shape->empty() &&
+    if (node.kind == Kind::placeholder && shape != nullptr && shape->empty() &&
         definition.producer < first_producer_with_scalar_placeholders) {
       node.attrs.erase("shape");
     }
   }
   for (GraphNode& node : nodes) {
-    naming_part("node", node.name, [&] {
-      link(node);
-      check_node(node);
-    });
+    node.link([&](std::string_view name, bool /*is_control*/) { return find(name); });
   }
-}
-
-void LinkedGraph::link(GraphNode& node) const {
-  for (const std::string_view input : std::exchange(node.inputs, {})) {
-    const bool is_control = starts_with(input, "^");
-    const std::optional<Port> port = find(input.substr(is_control ? 1 : 0));
-    if (!port) refuse("its input ", excerpt(input), " is not in the graph, which may be truncated");
-    if (is_control) {
-      node.controls.push_back(port->node);
-    } else if (node.kind != Kind::assertion || node.arguments.empty()) {
-      node.arguments.push_back(*port);  // the rest of an Assert's inputs are strings to print
-    }
-  }
+  inline_calls(definition.functions, nodes);
 }
 
 std::optional<Port> LinkedGraph::find(std::string_view name) const {

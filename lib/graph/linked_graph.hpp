@@ -1,12 +1,14 @@
 // A graph whose nodes refer to each other by position.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
 #include <vector>
 
+#include "core/span.hpp"
 #include "graph/format/graph_def.hpp"
 
 namespace xtape::detail {
@@ -21,15 +23,33 @@ struct Port {
 };
 
 struct GraphNode : NodeDef {
-  /// The runner itself handles all but the last kind.
-  enum class Kind : std::uint8_t { constant, placeholder, with_default, no_op, assertion, call };
+  /// The runner itself handles all but the last kind. `results` is a call that has been inlined.
+  enum class Kind : std::uint8_t {
+    constant,
+    placeholder,
+    with_default,
+    no_op,
+    assertion,
+    results,
+    call
+  };
+
+  /// With nothing linked yet.
+  explicit GraphNode(NodeDef definition);
 
   Kind kind;
   std::vector<Port> arguments;
+  std::vector<Port> passed;  // what a call gave its function, whose results are now its arguments
   std::vector<std::size_t> controls;  // nodes that only have to run first
   bool was_registered = false;        // whether `call` knew the op at loading; it never forgets one
-  std::string unknown_attr = {};      // one that the op would ignore, or ""
+  std::string obstacle;     // why it cannot run even if its op is known: "with 'attribute'"; or ""
+  bool is_inlined = false;  // whether it is a copy of a function's node
 
+  /// Links the inputs, each of which `find` looks up by its name, less any "^". Refuses an unknown
+  /// input, or a malformed constant or placeholder.
+  void link(FunctionRef<std::optional<Port>(std::string_view name, bool is_control)> find);
+
+  bool is_computed() const { return kind == Kind::call || kind == Kind::results; }
   bool is_placeholder() const { return kind == Kind::placeholder || kind == Kind::with_default; }
 
   /// The attribute, or null if it is absent or of another kind.
@@ -49,11 +69,9 @@ struct LinkedGraph {
   /// Looks up "node" or "node:output".
   std::optional<Port> find(std::string_view name) const;
 
-  std::vector<GraphNode> nodes;
+  std::deque<GraphNode> nodes;  // the file's own, then those of the functions that they call
 
  private:
-  void link(GraphNode& node) const;
-
   std::unordered_map<std::string_view, std::size_t> positions_;  // views of the nodes' names
 };
 

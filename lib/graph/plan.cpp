@@ -25,7 +25,7 @@ Port port_of(const LinkedGraph& graph, const char* role, const std::string& name
   if (!port)
     fail<ValueError>(run_function, "the ", role, ' ', excerpt(name), " is not in the graph");
   const GraphNode& node = graph.nodes[port->node];
-  if (node.kind != Kind::call && port->output > 0) {
+  if (!node.is_computed() && port->output > 0) {
     fail<ValueError>(run_function, "the ", role, ' ', excerpt(name), " is no output of ", node.op);
   }
   return *port;
@@ -117,12 +117,12 @@ void check_supported(const LinkedGraph& graph, const Nodes& order) {
       if (registered.empty()) registered = registered_ops();
       is_known = std::binary_search(registered.begin(), registered.end(), node.op);
     }
-    if (!is_known) {
+    if (!node.obstacle.empty()) {
+      unsupported[text(node.op, ' ', node.obstacle)].push_back(position);
+    } else if (!is_known) {
       unsupported[node.op].push_back(position);
     } else if (!node.foreign_dtype.empty()) {
       unsupported[text(node.op, " of ", node.foreign_dtype)].push_back(position);
-    } else if (!node.unknown_attr.empty()) {
-      unsupported[text(node.op, " with ", excerpt(node.unknown_attr))].push_back(position);
     }
   }
   if (unsupported.empty()) return;

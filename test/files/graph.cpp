@@ -2,7 +2,7 @@
 #include "xtape/graph.hpp"
 #include "support/shorthands.hpp"
 
-#include "files/fixture.hpp"
+#include "files/graph_text.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
 #include "xtape/registry.hpp"
@@ -11,34 +11,6 @@
 
 namespace xtape::testing {
 namespace {
-
-using Names = std::vector<std::string>;
-
-Graph load(const Bytes& bytes) { return Graph::load(Folder().with(bytes)); }
-
-std::string attr(const std::string& key, const std::string& value) {
-  return " attr { key: '" + key + "' value { " + value + " } }";
-}
-
-std::string node(const std::string& name, const std::string& op, const Names& inputs = {},
-                 const std::string& attrs = "") {
-  std::string text = "node { name: '" + name + "' op: '" + op + "'";
-  for (const std::string& input : inputs) text += " input: '" + input + "'";
-  return text + attrs + " }\n";
-}
-
-std::string input(const std::string& name, const std::string& dtype = "DT_FLOAT") {
-  return node(name, "Placeholder", {}, attr("dtype", "type: " + dtype));
-}
-
-std::string literal(const std::string& name, const std::string& tensor) {
-  return node(name, "Const", {}, attr("value", "tensor { " + tensor + " }"));
-}
-
-Tensor value_of(const std::string& dtype, std::int64_t size, const std::string& values) {
-  const std::string shape = " tensor_shape { dim { size: " + std::to_string(size) + " } } ";
-  return load(literal("c", "dtype: " + dtype + shape + values)).run({"c"})[0];
-}
 
 Bytes chain_of_negations(int length) {
   Bytes bytes = binary_node("n0", "Placeholder", binary_attr("dtype", number(6, 1)));
@@ -150,19 +122,6 @@ TEST_CASE("Div truncates integers, and Assert stops a run") {
            node("check", "Assert", {"small", "why"}) + node("y", "Div", {"x", "two", "^check"}));
   CHECK_TENSOR(graph.run({"y"}, {{"x", constant(-7)}})[0], constant(-3));
   CHECK_ERROR(ValueError, "node 'check': Assert", graph.run({"y"}, {{"x", constant(7)}}));
-}
-
-Tensor run_node(const std::string& op, const Tensors& inputs, const std::string& attrs = "",
-                const std::string& fetch = "y") {
-  Names names;
-  TensorMap feeds;
-  std::string text;
-  for (const Tensor& x : inputs) {
-    names.push_back("x" + std::to_string(names.size()));
-    feeds[names.back()] = x;
-    text += node(names.back(), "Fed");
-  }
-  return load(text + node("y", op, names, attrs)).run({fetch}, feeds)[0];
 }
 
 TEST_CASE("a node means what TensorFlow's kernel does") {

@@ -56,7 +56,70 @@ Reference selected(bool by_rows) {
 const Reference truncated =
     each_pair([](Number x, Number y) { return std::trunc(x.real() / y.real()); });
 
+// Blocks of [2, 3] on [2, 3, 4, 2], with a row of zeros above and two columns after.
+Number blocks_in_batch(const Arrays& in, const Position& p) {
+  const std::int64_t place = p[0] / 2, row = 2 * p[1] + place / 3 - 1,
+                     column = 3 * p[2] + place % 3;
+  return row < 0 || column >= 4 ? 0 : in[0].at({p[0] % 2, row, column, p[3]});
+}
+
+Position blocks_from_batch(const Position& p) {
+  const std::int64_t row = p[1] + 1, column = p[2];
+  return {(row % 2 * 3 + column % 3) * 2 + p[0], row / 2, column / 3, p[3]};
+}
+
+const Reference unchanged = each([](Number x) { return x; });
+
 const Rows rows({
+    {"SpaceToBatchND",
+     "",
+     "",
+     {{{2, 3, 4, 2}}, indices({2}, {2, 3}), indices({2, 2}, {1, 0, 0, 2})},
+     {},
+     computed({12, 2, 2, 2}, blocks_in_batch)},
+    {"SpaceToBatchND",
+     "",
+     "",
+     {{{1, 4}}},
+     {{"block_shape", List{2}}, {"paddings", List{0, 0}}},
+     moved({2, 2},
+           [](const Position& p) {
+             return Position{0, 2 * p[1] + p[0]};
+           })},
+    {"BatchToSpaceND",
+     "",
+     "",
+     {{{12, 2, 2, 2}}},
+     {{"block_shape", List{2, 3}}, {"crops", List{1, 0, 0, 2}}},
+     moved({2, 3, 4, 2}, blocks_from_batch)},
+    {"Selu", "", "selu", {{{3, 4}}}, {}, each([](Number x) {
+       return 1.0507009873554805 * (x.real() > 0 ? x : 1.6732632423543772 * (std::exp(x) - 1.0));
+     })},
+    {"Softsign", "", "nn.functional.softsign", {{{3, 4}, -4, 4}}, {}, each([](Number x) {
+       return x / (1 + std::abs(x));
+     })},
+    {"Where",
+     "argwhere",
+     "nonzero",
+     {{{2, 3}, 0, 0, none, {0, 1, 0, 1, 0, 1}}},
+     {},
+     listed({3, 2}, {0, 1, 1, 0, 1, 2})},
+    {"EnsureShape", "", "", {{{2, 3}}}, {{"shape", List{-1, 3}}}, unchanged},
+    {"CheckNumerics", "", "", {{{2, 3}}}, {{"message", std::string("x")}}, unchanged},
+    {"ShapeN",
+     "",
+     "",
+     {{{2, 3}}, {{4}}},
+     {},
+     [](const Arrays& in, DType dtype) {
+       return Arrays{listed({2}, {2, 3})(in, dtype)[0], listed({1}, {4})(in, dtype)[0]};
+     }},
+    {"FusedBatchNormV2",
+     "",
+     "batch_norm",
+     norm_inputs,
+     {{"is_training", false}},
+     batch_norm(false, 1e-4, 1)},
     {"BiasAdd", "add", "add", {{{2, 3, 4}}, {{4}}}, {}, biased(2)},
     {"BiasAdd", "", "", {{{2, 3, 4}}, {{3}}}, {{"data_format", std::string("NCHW")}}, biased(1)},
     {"DepthwiseConv2dNative",
@@ -94,7 +157,7 @@ const Rows rows({
      truncated,
      {},
      1,
-     {int8, int64}},
+     {int8, int64, float64}},
     {"Concat",
      "concatenate",
      "cat",

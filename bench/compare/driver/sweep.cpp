@@ -146,7 +146,9 @@ std::vector<Row> sweep_rows(int64_t side, bool float64, bool backward) {
 // The row that times a registered op: its function's, or that of the op whose gradient it is.
 std::string timed_through(const xtape::OpInfo& op) {
   if (op.function == "index") return "slice";
-  if (op.name == "Rank" || op.name == "Size") return "shape";
+  if (op.name == "Rank" || op.name == "Size" || op.name == "ShapeN") return "shape";
+  if (op.name == "Where") return "boolean_mask";
+  if (op.name == "CheckNumerics") return "is_finite";
   if (op.name.rfind("Conv2DBackprop", 0) == 0) return "conv2d";
   return op.function.substr(op.function.rfind(':') + 1);
 }

@@ -58,6 +58,9 @@ void add_attr(std::string_view entry, TensorParser& tensors, NodeDef& node) {
   for (WireReader value(bytes_field(entry, proto::entry::value)); value.next();) {
     if (value.field() == proto::attr::tensor && key == "value") {
       node.value = tensors.parse(value.bytes(), node.foreign_dtype);
+    } else if (value.field() == proto::attr::func && key == "f") {
+      node.callee = bytes_field(value.bytes(), proto::func::name);
+      node.opaque_attrs.emplace_back(key);
     } else if (std::optional<Attr> attr = attr_value(value, key, node)) {
       node.attrs[std::string(key)] = std::move(*attr);
     } else {
@@ -85,6 +88,42 @@ NodeDef parse_node(std::string_view message, TensorParser& tensors) {
   return node;
 }
 
+FunctionDef parse_function(std::string_view message, TensorParser& tensors) {
+  FunctionDef function;
+  const auto names_in_signature = [&](int field) {
+    std::vector<std::string> names;
+    for (const std::string_view argument :
+         repeated_field(bytes_field(message, proto::function::signature), field)) {
+      names.emplace_back(bytes_field(argument, proto::argument::name));
+      function.has_lists |= !bytes_field(argument, proto::argument::number_attr).empty() ||
+                            !bytes_field(argument, proto::argument::type_list_attr).empty();
+    }
+    return names;
+  };
+  function.parameters = names_in_signature(proto::signature::input_arg);
+  function.results = names_in_signature(proto::signature::output_arg);
+  for (const std::string_view node : repeated_field(message, proto::function::node_def)) {
+    function.nodes.push_back(parse_node(node, tensors));
+  }
+  for (const std::string_view entry : repeated_field(message, proto::function::ret)) {
+    function.sources[std::string(bytes_field(entry, proto::entry::key))] =
+        bytes_field(entry, proto::entry::value);
+  }
+  for (const std::string_view entry : repeated_field(message, proto::function::control_ret)) {
+    function.controls.emplace_back(bytes_field(entry, proto::entry::value));
+  }
+  return function;
+}
+
+void add_functions(std::string_view library, TensorParser& tensors, FunctionLibrary& functions) {
+  for (const std::string_view message : repeated_field(library, proto::library::function)) {
+    const std::string name(
+        bytes_field(bytes_field(message, proto::function::signature), proto::signature::name));
+    functions[name] =
+        naming_part("function", name, [&] { return parse_function(message, tensors); });
+  }
+}
+
 /// Every node in binary form has a control character: the key of its op.
 bool is_binary(std::string_view bytes) {
   return std::any_of(bytes.begin(), bytes.end(), [](char letter) {
@@ -104,6 +143,8 @@ GraphDef parse_binary_graph_def(std::string_view bytes) {
     for (WireReader reader(bytes); reader.next();) {
       if (reader.field() == proto::graph::node) {
         graph.nodes.push_back(parse_node(reader.bytes(), tensors));
+      } else if (reader.field() == proto::graph::library) {
+        add_functions(reader.bytes(), tensors, graph.functions);
       } else if (reader.field() == proto::graph::versions) {
         graph.producer = integer_field(reader.bytes(), proto::versions::producer);
       } else {

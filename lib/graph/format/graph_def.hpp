@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,10 +21,23 @@ struct NodeDef {
   std::vector<std::string> opaque_attrs;  // the names of the others
   Tensor value;                           // a Const's
   std::string foreign_dtype;              // a dtype that the node needs and xtape lacks, or ""
+  std::string callee;                     // the function that the attribute "f" names, or ""
 };
+
+/// Its nodes name an input as "parameter" or as "node:output_name:index".
+struct FunctionDef {
+  std::vector<std::string> parameters, results;  // their names
+  bool has_lists = false;                        // whether one of those stands for several tensors
+  std::vector<NodeDef> nodes;
+  std::map<std::string, std::string> sources;  // of each result
+  std::vector<std::string> controls;           // nodes that run whether or not a result needs them
+};
+
+using FunctionLibrary = std::map<std::string, FunctionDef>;
 
 struct GraphDef {
   std::vector<NodeDef> nodes;
+  FunctionLibrary functions;
   std::int64_t producer = 0;  // the version of the format that wrote it
 };
 

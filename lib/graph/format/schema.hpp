@@ -7,7 +7,22 @@
 namespace xtape::detail::proto {
 
 namespace graph {
-enum { node = 1, versions = 4 };
+enum { node = 1, library = 2, versions = 4 };
+}
+namespace library {
+enum { function = 1 };
+}
+namespace function {
+enum { signature = 1, node_def = 3, ret = 4, control_ret = 6 };
+}
+namespace signature {
+enum { name = 1, input_arg = 2, output_arg = 3 };
+}
+namespace argument {
+enum { name = 1, number_attr = 5, type_list_attr = 6 };
+}
+namespace func {
+enum { name = 1 };
 }
 namespace versions {
 enum { producer = 1 };
@@ -19,7 +34,18 @@ namespace entry {
 enum { key = 1, value = 2 };
 }
 namespace attr {
-enum { list = 1, s = 2, i = 3, f = 4, b = 5, type = 6, shape = 7, tensor = 8 };
+enum {
+  list = 1,
+  s = 2,
+  i = 3,
+  f = 4,
+  b = 5,
+  type = 6,
+  shape = 7,
+  tensor = 8,
+  placeholder = 9,
+  func = 10
+};
 }
 namespace shape {
 enum { dim = 2, unknown_rank = 3 };

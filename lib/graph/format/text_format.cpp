@@ -13,7 +13,8 @@ namespace {
 
 constexpr int deepest = 100;  // protobuf's own limit
 
-/// What a field holds. Those from `graph` on are messages.
+/// What a field holds. Those from `graph` on are messages, and those from `library` on may have
+/// fields that are not listed below.
 enum class Type : std::uint8_t {
   skipped,
   integer,
@@ -30,7 +31,13 @@ enum class Type : std::uint8_t {
   list,
   shape,
   dim,
-  tensor
+  tensor,
+  library,
+  function,
+  signature,
+  argument,
+  source,
+  func
 };
 
 struct Field {
@@ -74,8 +81,24 @@ constexpr Field fields[] = {
     {Type::tensor, "uint64_val", Type::integer, proto::tensor::uint64_val},
     {Type::graph, "versions", Type::versions, proto::graph::versions},
     {Type::versions, "producer", Type::integer, proto::versions::producer},
+    {Type::graph, "library", Type::library, proto::graph::library},
+    {Type::library, "function", Type::function, proto::library::function},
+    {Type::function, "signature", Type::signature, proto::function::signature},
+    {Type::function, "node_def", Type::node, proto::function::node_def},
+    {Type::function, "ret", Type::source, proto::function::ret},
+    {Type::function, "control_ret", Type::source, proto::function::control_ret},
+    {Type::signature, "name", Type::bytes, proto::signature::name},
+    {Type::signature, "input_arg", Type::argument, proto::signature::input_arg},
+    {Type::signature, "output_arg", Type::argument, proto::signature::output_arg},
+    {Type::argument, "name", Type::bytes, proto::argument::name},
+    {Type::argument, "number_attr", Type::bytes, proto::argument::number_attr},
+    {Type::argument, "type_list_attr", Type::bytes, proto::argument::type_list_attr},
+    {Type::source, "key", Type::bytes, proto::entry::key},
+    {Type::source, "value", Type::bytes, proto::entry::value},
+    {Type::attr, "placeholder", Type::bytes, proto::attr::placeholder},
+    {Type::attr, "func", Type::func, proto::attr::func},
+    {Type::func, "name", Type::bytes, proto::func::name},
     // These are listed only so that a misspelt field is not skipped with them.
-    {Type::graph, "library"},
     {Type::graph, "version"},
     {Type::graph, "debug_info"},
     {Type::versions, "min_consumer"},
@@ -83,8 +106,6 @@ constexpr Field fields[] = {
     {Type::node, "device"},
     {Type::node, "experimental_debug_info"},
     {Type::node, "experimental_type"},
-    {Type::attr, "func"},
-    {Type::attr, "placeholder"},
     {Type::dim, "name"},
     {Type::tensor, "version_number"},
     {Type::tensor, "string_val"},
@@ -112,6 +133,7 @@ class Translator {
     for (const Field& field : fields) {
       if (field.owner == owner && field.name == name) return field;
     }
+    if (owner >= Type::library) return inside_skipped;
     tokens_.unexpected("a field that a GraphDef has here");
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "io/fault.hpp"
 #include "io/file.hpp"
@@ -19,6 +20,30 @@ template <class Number, class... Base>
 bool parse_whole(std::string_view word, Number& value, Base... base) {
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value, base...);
   return error == std::errc() && end == word.data() + word.size();
+}
+
+/// What a decimal number that float64 cannot hold rounds to.
+double beyond_range(std::string_view number) {
+  const std::size_t mark = std::min(number.find_first_of("eE"), number.size());
+  const std::string_view digits = number.substr(0, mark);
+  const auto places = static_cast<double>(std::min(digits.find('.'), mark)) -
+                      static_cast<double>(digits.find_first_of("123456789"));
+  double exponent = 0;
+  for (const char letter : number.substr(mark)) {
+    if (letter >= '0' && letter <= '9') exponent = 10 * exponent + (letter - '0');
+  }
+  if (number.find('-', mark) != std::string_view::npos) exponent = -exponent;
+  return std::copysign(places + exponent > 0 ? HUGE_VAL : 0, number[0] == '-' ? -1 : 1);
+}
+
+std::string utf8_of(std::uint32_t point) {
+  constexpr std::uint32_t leads[] = {0, 0xC0, 0xE0, 0xF0};
+  const int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  std::string bytes = {static_cast<char>(leads[tail] | point >> 6 * tail)};
+  for (int left = tail - 1; left >= 0; --left) {
+    bytes += static_cast<char>(0x80 | (point >> 6 * left & 0x3F));
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -58,20 +83,25 @@ std::string Tokens::string() {
       if (at_ == text_.size() || text_[at_] == '\n') unexpected("a string that ends on its line");
       const char letter = text_[at_++];
       if (letter == quote) break;
-      value += letter == '\\' && at_ < text_.size() ? escaped() : letter;
+      if (letter == '\\' && at_ < text_.size()) {
+        value += escaped();
+      } else {
+        value += letter;
+      }
     }
   }
   return value;
 }
 
-char Tokens::escaped() {
+std::string Tokens::escaped() {
   constexpr std::string_view letters = R"(abfnrtv\'"?)", meanings = "\a\b\f\n\r\t\v\\'\"?";
-  if (text_[at_] >= '0' && text_[at_] <= '7') return code(8, 3);
+  if (text_[at_] >= '0' && text_[at_] <= '7') return {code(8, 3)};
   const char letter = text_[at_++];
-  if (letter == 'x' || letter == 'X') return code(16, 2);
+  if (letter == 'x' || letter == 'X') return {code(16, 2)};
+  if (letter == 'u' || letter == 'U') return utf8_of(code_point(letter == 'u' ? 4 : 8));
   const std::size_t index = letters.find(letter);
   if (index == std::string_view::npos) unexpected("a string with C's escapes");
-  return meanings[index];
+  return {meanings[index]};
 }
 
 char Tokens::code(int base, std::size_t most_digits) {
@@ -82,6 +112,28 @@ char Tokens::code(int base, std::size_t most_digits) {
   if (error != std::errc()) unexpected("a string whose escapes are bytes");
   at_ += static_cast<std::size_t>(end - digits.data());
   return static_cast<char>(byte);
+}
+
+std::uint32_t Tokens::hex_digits(std::size_t count) {
+  const std::string_view digits = text_.substr(at_, count);
+  std::uint32_t value = 0;
+  if (digits.size() < count || !parse_whole(digits, value, 16)) {
+    unexpected(text("a string with ", count, " hexadecimal digits in a Unicode escape"));
+  }
+  at_ += count;
+  return value;
+}
+
+std::uint32_t Tokens::code_point(std::size_t digits) {
+  constexpr std::uint32_t high = 0xD800, low = 0xDC00, each = 0x400, last = 0x10FFFF;
+  const std::uint32_t point = hex_digits(digits);
+  if (point - high < each && starts_with(text_.substr(at_), "\\u")) {
+    at_ += 2;
+    const std::uint32_t second = hex_digits(4);
+    if (second - low < each) return 0x10000 + (point - high) * each + (second - low);
+  }
+  if (point - high < 2 * each || point > last) unexpected("a string whose escapes are characters");
+  return point;
 }
 
 std::int64_t Tokens::integer() {
@@ -100,13 +152,13 @@ std::int64_t Tokens::integer() {
 
 double Tokens::real() {
   const std::string_view number = word();
-  const bool has_suffix = number.back() == 'f' || number.back() == 'F';
   double value = 0;
-  if (!parse_whole(number, value) &&
-      !(has_suffix && parse_whole(number.substr(0, number.size() - 1), value))) {
-    unexpected("a number that float64 holds");
+  const auto [end, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  const std::string_view suffix = number.substr(static_cast<std::size_t>(end - number.data()));
+  if (error == std::errc::invalid_argument || !(suffix.empty() || suffix == "f" || suffix == "F")) {
+    unexpected("a number");
   }
-  return value;
+  return error == std::errc() ? value : beyond_range(number);
 }
 
 bool Tokens::boolean() {

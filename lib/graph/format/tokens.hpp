@@ -25,6 +25,7 @@ class Tokens {
   std::string string();
   /// A uint64 past int64's range keeps its bits.
   std::int64_t integer();
+  /// One past float64's range is infinite, or zero.
   double real();
   bool boolean();
 
@@ -32,8 +33,10 @@ class Tokens {
   [[noreturn]] void unexpected(std::string_view wanted) const;
 
  private:
-  char escaped();
+  std::string escaped();
   char code(int base, std::size_t most_digits);
+  std::uint32_t hex_digits(std::size_t count);
+  std::uint32_t code_point(std::size_t digits);
 
   std::string_view text_;
   std::size_t at_ = 0, token_ = 0;

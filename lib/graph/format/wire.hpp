@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
+#include <vector>
 
 #include "io/fault.hpp"
 
@@ -77,6 +78,19 @@ inline std::int64_t integer_field(std::string_view message, int field) {
 
 inline std::string_view bytes_field(std::string_view message, int field) {
   return last_field(message, field, &WireReader::bytes);
+}
+
+/// Each occurrence of a field that holds bytes or a message.
+inline std::vector<std::string_view> repeated_field(std::string_view message, int field) {
+  std::vector<std::string_view> values;
+  for (WireReader reader(message); reader.next();) {
+    if (reader.field() == field) {
+      values.push_back(reader.bytes());
+    } else {
+      reader.skip();
+    }
+  }
+  return values;
 }
 
 }  // namespace xtape::detail
