@@ -85,7 +85,7 @@ void compiling(benchmark::State& state) {
   const Tensor x = ones({state.range(0) / 8}, float64);
   measure(state, [&](std::int64_t /*ops*/) {
     reset_peak_memory();
-    const Tensor gradient = compile(grad(sum_of_sines))(x);
+    Tensor gradient = compile(grad(sum_of_sines))(x);
     state.counters["pool bytes an op"] =
         static_cast<double>(memory_stats().peak_bytes) / static_cast<double>(state.range(0));
     return gradient;

@@ -299,6 +299,7 @@ TEST_CASE("threads may share a compiled function from its first call") {
   constexpr int calls = 200;
   std::vector<std::thread> threads;
   std::array<double, 4> errors = {};
+  threads.reserve(errors.size());
   for (double& error : errors) {
     threads.emplace_back([&] {
       for (int i = 0; i < calls; ++i) {
