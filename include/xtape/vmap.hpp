@@ -28,9 +28,9 @@ XTAPE_API FlatFunction mapped(FlatFunction f, VmapOptions options);
 /// `f` takes Tensors one by one, or one list. It returns a Tensor, or a vector, pair, tuple, array
 /// or struct of them. The result is a `std::function` that is called as `f` is.
 template <class F>
-typename detail::SignatureOf<F>::Function vmap(F f, VmapOptions options = {}) {
+typename detail::SignatureOf<F>::Function vmap(F f, const VmapOptions& options = {}) {
   using Signature = detail::SignatureOf<F>;
-  detail::FlatFunction rows = detail::mapped(Signature::flat(std::move(f)), std::move(options));
+  detail::FlatFunction rows = detail::mapped(Signature::flat(std::move(f)), options);
   return [rows = std::move(rows)](const auto&... inputs) {
     if constexpr (Signature::takes_list) {
       return detail::assemble<typename Signature::Result>(rows(inputs...));

@@ -13,6 +13,7 @@
 #include "dispatch/enclosure.hpp"
 #include "dispatch/fields.hpp"
 #include "dispatch/registered.hpp"
+#include "dispatch/reserved_names.hpp"
 #include "dispatch/tracer.hpp"
 
 namespace xtape {
@@ -102,14 +103,15 @@ void register_op(const std::string& name, OpFunction function, RegisterOptions o
   auto body = shared("register_op", std::move(function));
   Registry& registry = Registry::get();
   const std::lock_guard lock(registry.mutex);
-  const auto [place, is_new] = registry.ops.try_emplace(name);
-  if (is_new) {
+  if (is_reserved_name(name)) {
+    fail<ValueError>("register_op", "'", name,
+                     "' is already registered as a built-in op; choose another name");
+  }
+  const auto place = registry.ops.try_emplace(name).first;
+  if (place->second.function == nullptr) {
     place->second.def =
         new OpDef(engine_op<Attrs>(place->first.c_str(), Calculus::general, saves::nothing, nullptr,
                                    nullptr, list_attributes));
-  } else if (place->second.function == nullptr) {
-    fail<ValueError>("register_op", "'", name,
-                     "' is already registered as a built-in op; choose another name");
   } else if (!options.replace) {
     throw_registered_twice("register_op", text("the op '", name, "'"));
   }

@@ -119,7 +119,7 @@ Tensor present_read(const Variable& variable, Tensor&& value) {
   return read;
 }
 
-void change_variable(const char* function, const Variable& named, Tensors inputs,
+void change_variable(const char* function, const Variable& named, const Tensors& inputs,
                      std::function<void(Tensor& value, const Tensors& inputs)> change) {
   const Variable& variable = to_change(function, named);
   static OpDef assignment = engine_op<Stateless>("AssignVariableOp", Calculus::cut);

@@ -31,7 +31,7 @@ void update_variable(const Variable& variable,
 
 /// Changes a Variable by `change(value)`, which may `run_over` it, while readers wait. It is an
 /// effect whose `inputs`, which are all that `change` may read, are the caller's to check.
-void change_variable(const char* function, const Variable& variable, Tensors inputs,
+void change_variable(const char* function, const Variable& variable, const Tensors& inputs,
                      std::function<void(Tensor& value, const Tensors& inputs)> change);
 
 }  // namespace xtape::detail

@@ -205,3 +205,13 @@ TEST_CASE("an exception leaves the thread's tapes usable, and leaks nothing") {
   }
   CHECK(memory_stats().live_bytes == live);
 }
+
+TEST_CASE("a user's op may have the name of a built-in one that is newer than the first release") {
+  register_op("Softsign",
+              [](const Tensors& in, const Attrs& /*attrs*/) { return Tensors{in[0] * 3}; });
+  register_gradient("Softsign",
+                    [](const Operation& /*op*/, const Tensors& grads) { return grads; });
+  const Function mine = [](const Tensor& x) { return call("Softsign", {x})[0]; };
+  CHECK_VALUES(mine(constant(2.0)), {6});
+  CHECK_VALUES(grad(mine)(constant(2.0)), {1});
+}
