@@ -37,7 +37,7 @@ if(XTAPE_SANITIZERS)
   set(kernel_optimization -O1)
 endif()
 # These have plain loops that GCC vectorises only at -O3.
-set_property(SOURCE linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
+set_property(SOURCE sparse/cholesky.cpp linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
              ops/reduction/extrema.cpp ops/reduction/product_derivatives.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:${kernel_optimization}>)
 

@@ -41,7 +41,8 @@ Placed compress(std::int64_t height, std::int64_t width, const Int32s& rows,
   for (std::int64_t i = 0; i < height; ++i) {
     const auto end = sorted.begin() + starts[i];
     starts[i] = static_cast<std::int32_t>(kept.size());
-    if (!std::is_sorted(next, end)) std::sort(next, end);
+    // A long row is often a few sorted runs, at which std::sort is slowest.
+    end - next > 64 ? std::stable_sort(next, end) : std::sort(next, end);
     for (std::int32_t last = -1; next != end; ++next) {
       const auto column = static_cast<std::int32_t>(*next >> 32);
       if (column != last) kept.push_back(last = column);

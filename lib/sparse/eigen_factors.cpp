@@ -6,7 +6,6 @@
 #define EIGEN_STACK_ALLOCATION_LIMIT 8192
 
 #include <Eigen/OrderingMethods>
-#include <Eigen/SparseCholesky>
 #include <Eigen/SparseLU>
 #include <algorithm>
 #include <new>
@@ -45,30 +44,7 @@ void solve_by(const Solver& solver, std::vector<double>& b) {
   std::copy_n(x.data(), b.size(), b.begin());
 }
 
-class Cholesky final : public EigenFactors {
- public:
-  explicit Cholesky(const Sparse& upper) : solver_(upper) {}
-
-  std::vector<double> pivots() const override {
-    const VectorXd& all = solver_.diagonal();
-    const double* end = std::find(all.data(), all.data() + all.size(), 0.0);
-    return {all.data(), end + (solver_.info() == Eigen::Success ? 0 : 1)};
-  }
-  void solve(std::vector<double>& b, bool /*transposed*/) const override { solve_by(solver_, b); }
-
- private:
-  // `analyzePattern` would copy the matrix twice, to put it in the order that it has.
-  struct Solver : Eigen::SimplicialLDLT<Sparse, Eigen::Upper, GivenOrder> {
-    explicit Solver(const Sparse& upper) {
-      analyzePattern_preordered(upper, true);
-      factorize(upper);
-    }
-    const VectorXd& diagonal() const { return m_diag; }
-  };
-  Solver solver_;
-};
-
-class Lu final : public EigenFactors {
+class Lu final : public Factorization {
  public:
   explicit Lu(const Sparse& matrix) {
     solver_->compute(matrix);
@@ -117,13 +93,8 @@ Int32s fill_reducing_order(const CompressedRows& columns, bool for_cholesky) {
   return order;
 }
 
-std::unique_ptr<EigenFactors> EigenFactors::cholesky(const CompressedRows& columns,
-                                                     const std::vector<double>& values) {
-  return std::make_unique<Cholesky>(matrix_of(columns, values));
-}
-
-std::unique_ptr<EigenFactors> EigenFactors::lu(const CompressedRows& columns,
-                                               const std::vector<double>& values) {
+std::unique_ptr<Factorization> sparse_lu(const CompressedRows& columns,
+                                         const std::vector<double>& values) {
   return std::make_unique<Lu>(matrix_of(columns, values));
 }
 

@@ -1,38 +1,20 @@
-// Eigen's sparse orderings and factorisations, in float64, behind one small interface.
+// Eigen's sparse orderings and LU. A matrix here is square, and is given by its columns: as the
+// compressed rows of its transpose.
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "sparse/compressed.hpp"
+#include "sparse/factorization.hpp"
 
 namespace xtape::detail {
 
-// A matrix here is square, and is given by its columns: as the compressed rows of its transpose.
-
-/// The columns in an order that keeps the factors sparse. For Cholesky's method the matrix is a
-/// triangle, with its whole diagonal.
+/// The columns in an order that keeps the factors sparse. For Cholesky's method the matrix is an
+/// upper triangle, with its whole diagonal.
 Int32s fill_reducing_order(const CompressedRows& columns, bool for_cholesky);
 
-class EigenFactors {
- public:
-  /// L D L' of the symmetric matrix that has this upper triangle, in the order given.
-  static std::unique_ptr<EigenFactors> cholesky(const CompressedRows& columns,
-                                                const std::vector<double>& values);
-  /// L U with partial pivoting. No column may be empty.
-  static std::unique_ptr<EigenFactors> lu(const CompressedRows& columns,
-                                          const std::vector<double>& values);
-
-  EigenFactors() = default;
-  EigenFactors(const EigenFactors&) = delete;
-  EigenFactors& operator=(const EigenFactors&) = delete;
-  virtual ~EigenFactors() = default;
-
-  /// The diagonal of D or U, in the order of elimination. If the factoring stopped, the last is 0.
-  virtual std::vector<double> pivots() const = 0;
-
-  /// Replaces `b` with the solution. Several threads may call it at once.
-  virtual void solve(std::vector<double>& b, bool transposed) const = 0;
-};
+/// With partial pivoting, in the order given. No column may be empty.
+std::unique_ptr<Factorization> sparse_lu(const CompressedRows& columns,
+                                         const std::vector<double>& values);
 
 }  // namespace xtape::detail

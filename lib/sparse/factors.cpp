@@ -5,14 +5,19 @@
 #include <numeric>
 #include <random>
 
+#include "sparse/cholesky.hpp"
+#include "sparse/eigen_factors.hpp"
+
 namespace xtape::detail {
 
 using std::int32_t;
 
 /// All of a factoring that follows from the pattern.
 struct FactorPlan {
-  Int32s order;      // the rows and columns, as they are eliminated
-  Placed reordered;  // the matrix in that order, by columns; for Cholesky, its upper triangle
+  Int32s order;  // the rows and columns, as they are eliminated
+  /// By columns: for LU the matrix in that order, and for Cholesky's method its upper triangle.
+  Placed entries;
+  std::shared_ptr<const Supernodes> supernodes;
 };
 
 struct SparseFactors::Matrix {
@@ -64,19 +69,6 @@ constexpr double doubtful_pivot = 1e-6;
 // A matrix is no symmetric one if mirrored entries differ by this much beside its diagonal.
 constexpr double most_asymmetry = 1e-3;
 
-// How many entries the Cholesky factor has: row k's are on the paths up the elimination tree.
-std::int64_t count_fill(const CompressedRows& upper) {
-  Int32s parent(upper.width, -1), seen(upper.width, -1);
-  std::int64_t count = 0;
-  upper.for_each([&](int32_t /*entry*/, int32_t k, int32_t i) {
-    for (; i < k && seen[i] != k && count <= most_sparse; i = parent[i], ++count) {
-      if (parent[i] < 0) parent[i] = k;
-      seen[i] = k;
-    }
-  });
-  return count;
-}
-
 // The power of two that brings `size` to about 1.
 double inverse_scale(double size) {
   constexpr int most_exponent = 1000;
@@ -90,7 +82,7 @@ double normalize(Doubles& x) {
 }
 
 // An upper bound on the least singular value, by inverse iteration. It is close if that is tiny.
-double least_singular_value(const EigenFactors& factors, std::size_t size) {
+double least_singular_value(const Factorization& factors, std::size_t size) {
   std::minstd_rand numbers;  // NOLINT(cert-msc32-c, cert-msc51-cpp): the same at each call
   Doubles x(size);
   for (double& each : x) each = std::ldexp(numbers(), -30) - 1;
@@ -107,10 +99,15 @@ std::shared_ptr<const FactorPlan> SparseFactors::Matrix::plan(bool for_cholesky)
     auto made = std::make_shared<FactorPlan>();
     Int32s position(size());
     std::iota(position.begin(), position.end(), 0);
-    made->order = fill_reducing_order(moved(position, for_cholesky).rows, for_cholesky);
-    for (int32_t k = 0; k < size(); ++k) position[made->order[k]] = k;
-    made->reordered = moved(position, for_cholesky);
-    if (for_cholesky && count_fill(made->reordered.rows) > most_sparse) throw std::bad_alloc();
+    made->entries = moved(position, for_cholesky);
+    if (for_cholesky) {
+      made->supernodes = std::make_shared<Supernodes>(made->entries.rows);
+      made->order = made->supernodes->order;
+    } else {
+      made->order = fill_reducing_order(made->entries.rows, false);
+      for (int32_t k = 0; k < size(); ++k) position[made->order[k]] = k;
+      made->entries = moved(position, false);
+    }
     return made;
   });
 }
@@ -150,7 +147,7 @@ bool SparseFactors::try_cholesky(const Matrix& a) {
   }
   column_scales_ = scales;
   plan_ = a.plan(true);
-  const auto& [upper, places] = plan_->reordered;
+  const auto& [upper, places] = plan_->entries;
   Doubles means(upper.count()), gaps(upper.count());
   a.for_each([&, &places = places](int32_t at, int32_t i, int32_t j, double value) {
     value = value * scales[i] * scales[j];
@@ -163,12 +160,11 @@ bool SparseFactors::try_cholesky(const Matrix& a) {
     if (std::abs(gaps[at]) <= rounding) return;
     is_symmetric = false;
     if (std::abs(gaps[at]) <= most_asymmetry) return;
-    a.refuse("is not ", a.parts() == 1 ? "symmetric" : "Hermitian", " at row ",
-             plan_->order[i] / a.parts(), ", column ", plan_->order[j] / a.parts(),
-             "; positive_definite needs both triangles");
+    a.refuse("is not ", a.parts() == 1 ? "symmetric" : "Hermitian", " at row ", i / a.parts(),
+             ", column ", j / a.parts(), "; positive_definite needs both triangles");
   });
   gaps = {};
-  factors_ = EigenFactors::cholesky(upper, means);
+  factors_ = std::make_unique<SparseCholesky>(plan_->supernodes, means.data());
   const Doubles pivots = factors_->pivots();
   for (std::size_t k = 0; k < pivots.size(); ++k) {
     if (pivots[k] > 0) continue;
@@ -197,11 +193,11 @@ void SparseFactors::factor_lu(const Matrix& a) {
   equilibrate(row_scales_, true);
   equilibrate(column_scales_, false);
   plan_ = a.plan(false);
-  Doubles scaled(plan_->reordered.rows.count());
+  Doubles scaled(plan_->entries.rows.count());
   a.for_each([&](int32_t at, int32_t i, int32_t j, double value) {
-    scaled[plan_->reordered.places[at]] = value * row_scales_[i] * column_scales_[j];
+    scaled[plan_->entries.places[at]] = value * row_scales_[i] * column_scales_[j];
   });
-  factors_ = EigenFactors::lu(plan_->reordered.rows, scaled);
+  factors_ = sparse_lu(plan_->entries.rows, scaled);
   check_pivots(a, factors_->pivots());
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/doubles.hpp"
-#include "sparse/eigen_factors.hpp"
+#include "sparse/factorization.hpp"
 #include "sparse/pattern.hpp"
 
 namespace xtape::detail {
@@ -30,7 +30,7 @@ class SparseFactors {
 
   std::shared_ptr<const FactorPlan> plan_;
   Doubles row_scales_, column_scales_;  // powers of two
-  std::unique_ptr<const EigenFactors> factors_;
+  std::unique_ptr<const Factorization> factors_;
 };
 
 }  // namespace xtape::detail

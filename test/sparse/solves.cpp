@@ -50,6 +50,18 @@ TEST_CASE("Cholesky and LU give one solution and one gradient") {
   CHECK_NOTHROW(check_gradients(f, {small.values(), floats({1, 2, 3, 5}, float64)}));
 }
 
+TEST_CASE("Cholesky's panels hold any pattern") {
+  random::set_seed(6);
+  for (int round = 0; round < 30; ++round) {
+    const std::int64_t n = 1 + round * 7;
+    const Matrix root =
+        Matrix::from_dense(thinned({n, n}, (0.3 + round % 6) / static_cast<double>(n)));
+    const Matrix a = matmul(transpose(root), root) + sparse::diag(ones({n}, float64));
+    const Tensor x = random::normal({n}, float64);
+    CHECK_TENSOR(solve(a, matmul(a, x), {true}), x, 1e-12);
+  }
+}
+
 TEST_CASE("factors serve only the values that they came from") {
   const Matrix a = laplacian(6, 1);
   const Tensor b = random::normal({36}, float64), expected = solve(a, b);
