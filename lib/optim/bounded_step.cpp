@@ -57,7 +57,8 @@ BoundedSteps::Step BoundedSteps::damped(const Jacobian::StepFinder& find, const 
 
 // Unknowns that would cross a bound stop there, and the rest are solved for again.
 BoundedSteps::Step BoundedSteps::within(double radius, double damping) const {
-  Step step = damped(find_, residuals_, radius, damping);
+  Step step = length(full_step_) <= 1.1 * radius ? Step{full_step_}
+                                                 : damped(find_, residuals_, radius, damping);
   Doubles units = units_, to_bounds(x_.size());
   for (;;) {
     bool crosses = false;

@@ -62,7 +62,7 @@ class TapedGradient {
       const Doubles product = times(heading);
       const double curvature = dot(heading, product);
       if (!(curvature > 0) || steps == most_rounds * rest.size()) {
-        fail<ValueError>("lbfgs",
+        fail<ValueError>("gradient",
                          "the minimum has no derivative that can be found: the Hessian there ",
                          curvature > 0 ? "is too ill-conditioned" : "is not positive definite");
       }

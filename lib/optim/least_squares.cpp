@@ -19,6 +19,7 @@ using namespace detail;
 Fit least_squares(const Function& residuals, const Tensor& start,
                   const LeastSquaresOptions& options) {
   constexpr auto function = "least_squares";
+  constexpr std::int64_t most_written_out = 1 << 22;
   callable(function, residuals);
   const Start flat = flat_start(function, "the start", start, options.lower, options.upper);
   const int max_iterations = options.max_iterations.value_or(
@@ -36,15 +37,22 @@ Fit least_squares(const Function& residuals, const Tensor& start,
       fail<ShapeError>(function, "expected at least one residual, got shape ", r.shape());
     return reshape(r, {r.size()});
   };
-  const auto search = [loss, max_iterations](Subject& subject, const Start& from) {
-    return fit_in_trust_region(subject, dense_jacobians(subject), from, loss, max_iterations);
+  const auto search = [loss, max_iterations, is_sparse = options.sparse](Subject& subject,
+                                                                         const Start& from) {
+    const Linearizer linearize = is_sparse ? sparse_jacobians(subject) : dense_jacobians(subject);
+    return fit_in_trust_region(subject, linearize, from, loss, max_iterations);
   };
   const Minimum found =
       run_minimum_search(function, search, flat_residuals, flat, options.tensors_only);
 
   const Function gradient = grad([&](const Tensor& x) { return loss.cost(flat_residuals(x)); });
-  const Tensor x = with_derivatives_of_minimum(gradient, found.x, flat, by_dense_hessian());
-  Tensor r;
+  const Tensor x = with_derivatives_of_minimum(
+      gradient, found.x, flat, options.sparse ? by_hessian_products() : by_dense_hessian());
+  Tensor r = options.sparse ? flat_residuals(x) : Tensor();
+  if (options.sparse && r.size() * x.size() > most_written_out) {
+    return {reshape(x, start.shape()), found.value, found.iterations, found.converged,
+            loss.cost(r)};
+  }
   const Tensor slopes = jacobian([&](const Tensor& at) { return r = flat_residuals(at); }, x);
   return {reshape(x, start.shape()), found.value,  found.iterations,
           found.converged,           loss.cost(r), loss.weighted(slopes, r)};
@@ -54,6 +62,11 @@ Fit least_squares(const Function& residuals, const Tensor& start,
 // would give the same, so it is a constant, and no derivative passes through singular vectors.
 Tensor Fit::covariance() const {
   constexpr auto function = "covariance";
+  if (!jacobian.defined() && x.defined()) {
+    fail<ValueError>(function,
+                     "this sparse fit is too large to have a dense Jacobian; solve with J'J for "
+                     "the columns that are wanted");
+  }
   check_defined(function, jacobian);
   const DType dtype = jacobian.dtype();
   const std::int64_t m = jacobian.dim(-2), n = jacobian.dim(-1);

@@ -21,11 +21,14 @@ class Jacobian {
   Jacobian& operator=(const Jacobian&) = delete;
   virtual ~Jacobian() = default;
 
+  /// Whether its steps are still worth taking once the cost can no longer show their gain.
+  virtual bool polishes() const { return true; }
+
   /// NaN or infinite if any element of the column is.
   virtual Doubles column_lengths() const = 0;
   virtual Doubles times(const Doubles& p) const = 0;
   virtual Doubles transposed_times(const Doubles& r) const = 0;
-  /// An unknown whose unit is 0 does not move.
+  /// An unknown whose unit is 0 does not move. It may refer to this.
   virtual StepFinder step_finder(const Doubles& units) const = 0;
 };
 
@@ -35,6 +38,9 @@ using Linearizer =
 
 /// Dense Jacobians, whose steps come from a singular value decomposition. It refers to `residuals`.
 Linearizer dense_jacobians(Subject& residuals);
+
+/// Sparse Jacobians, whose steps come from Cholesky factors of J'J. It refers to `residuals` too.
+Linearizer sparse_jacobians(Subject& residuals);
 
 /// The share of the largest singular value below which one is rounding error, for a Jacobian of
 /// this many rows whose columns have one length.

@@ -79,6 +79,10 @@ Subject::Subject(SharedFunction f, const Tensors& captures) : pure_(std::move(f)
   inputs_.insert(inputs_.end(), captures.begin(), captures.end());
 }
 
+Function Subject::function() const {
+  return closure_ != nullptr ? Function(std::cref(*closure_)) : of_first_input(*pure_, inputs_);
+}
+
 Tensors Subject::evaluate(std::string_view name, Recipe recipe, const Tensor& x) {
   if (closure_ != nullptr) return recipe(*closure_, x);
   inputs_[0] = x;

@@ -26,6 +26,9 @@ class Subject {
   /// `name` is a literal that stands for this recipe alone.
   Tensors evaluate(std::string_view name, Recipe recipe, const Tensor& x);
 
+  /// For what no recipe can give. It refers to this.
+  Function function() const;
+
  private:
   const Function* closure_ = nullptr;
   SharedFunction pure_;

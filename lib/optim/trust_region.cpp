@@ -238,7 +238,7 @@ class TrustRegion {
       }
       if (iterations_ == max_iterations_) return gain <= noise;
       if (gain > least_telling_share * noise && take_step(steps)) continue;
-      if (gain > noise) return true;
+      if (gain > noise || !here_.jacobian->polishes()) return true;
       // The cost drowns in rounding long before the gradient does, so steps go on while they
       // shrink.
       if (gain > 0.8 * std::exchange(last_gain, gain)) return true;
@@ -282,10 +282,11 @@ class TrustRegion {
   bool leaves_saddle() {
     constexpr int most_probes = 8;
     const BoundedSteps steps(*here_.jacobian, here_.weighted, here_.x, bounds_, scales_);
+    const double way = short_way();
     Doubles reach(scales_.size());
     for (std::size_t i = 0; i < reach.size(); ++i) {
       if (is_on_bound(here_.x, i)) continue;
-      reach[i] = scales_[i] > 0 ? short_way() / scales_[i]
+      reach[i] = scales_[i] > 0 ? way / scales_[i]
                                 : std::sqrt(std::sqrt(epsilon_)) * std::max(extents_[i], 1.0);
     }
     std::minstd_rand signs;

@@ -23,6 +23,9 @@ struct LeastSquaresOptions {
   Tensor upper = {};          ///< Likewise.
   Loss loss = Loss::squared;  ///< What a residual costs.
   double loss_scale = 1;      ///< The size of residual beyond which a robust loss gives way.
+  /// Whether each residual depends on few unknowns. The steps then come from `sparse::jacobian` and
+  /// a sparse Cholesky factoring of `J'J`, which squares the condition number.
+  bool sparse = false;
   /// Whether only the Tensors of the Fit are reported, and a failure to converge is a ValueError.
   /// No program can hold the C++ numbers, so only then is the search one op to `compile` and
   /// `vmap`.
@@ -37,7 +40,8 @@ struct Fit {
   bool converged = false;  ///< Whether `x` is a minimum, as far as rounding can tell.
   Tensor cost = {};        ///< `value` as a scalar Tensor.
   /// `[m, n]`, of the `m` residuals in the `n` elements of `x`. A robust loss weights each row by
-  /// the root of its curvature there, or by 0 where that is negative.
+  /// the root of its curvature there, or by 0 where that is negative. A `sparse` fit leaves it
+  /// undefined, and has no covariance, if it would have over 2^22 elements.
   Tensor jacobian = {};
 
   /// `s^2 (J'J)^-1`, of shape `[n, n]`, where `s^2 = 2 cost / (m - rank)`. It takes no account of
