@@ -8,6 +8,7 @@
 #include "core/short_shape.hpp"
 #include "core/small_array.hpp"
 #include "dispatch/registered.hpp"
+#include "dispatch/tracer.hpp"
 #include "dispatch/variable_slot.hpp"
 
 namespace xtape::detail {
@@ -23,6 +24,16 @@ __attribute__((always_inline)) inline std::uint32_t inputs_to_save(const OpCall&
     if (values[0] != nullptr) mask |= saves::input(1);
   }
   return mask;
+}
+
+// What a tape holds is no input of a program that is younger, so that cannot serve another call.
+void tell_younger_tracers(const Tape& tape) {
+  if (!is_tracing()) return;
+  for (Tracer* tracer : ThreadRecorders::mine().tracers) {
+    if (tracer->id() > tape.id()) {
+      tracer->assume("it uses a tape that was made outside it", &tape, [] { return false; });
+    }
+  }
 }
 
 }  // namespace
@@ -116,6 +127,7 @@ __attribute__((always_inline)) inline Value* Tape::track_output(Entry& entry,
 }
 
 Value* Tape::watch(const Tensor& x) {
+  tell_younger_tracers(*this);
   if (!is_differentiable(node(x).dtype)) return nullptr;
   Value* value = find(x);
   if (value == nullptr) {
@@ -246,6 +258,7 @@ bool Tape::is_linear() const {
 }
 
 void Tape::stop() {
+  tell_younger_tracers(*this);
   if (has_joined()) stopped_at_ = next_id();
   leave();
 }
@@ -254,6 +267,7 @@ void Tape::reset() {
   if (uses_in_progress_ > 0) {
     fail<GradientError>("reset", "the tape cannot be reset during its own backward pass");
   }
+  tell_younger_tracers(*this);
   leave();
   clear();
   join();
@@ -282,6 +296,7 @@ void Tape::clear() noexcept {
 }
 
 Tape::Use::Use(Tape& tape, const char* function) : tape_(tape) {
+  tell_younger_tracers(tape);
   if (tape.used_up_) {
     fail<GradientError>(function,
                         "the tape is used up, as it has given a gradient already; ask for all "

@@ -140,19 +140,36 @@ bool ProgramCache::try_programs(const List& list, const List& tried, Inputs argu
       result = call_plainly(arguments, text("a tape is recording, and ", call.not_differentiable));
       return true;
     }
+    if (XTAPE_UNLIKELY(mode_ == Mode::check)) check_against_f(arguments, call);
+    Tensors outputs;
     try {
-      if (XTAPE_UNLIKELY(mode_ == Mode::check)) check_against_f(arguments, call);
-      Tensors outputs = call.compute(arguments);
-      touch(*kept);
-      if (kept->misses.load(std::memory_order_relaxed) != 0) kept->misses = 0;
-      result = call.commit(std::move(outputs));
-      return true;
+      outputs = call.compute(arguments);
     } catch (const Diverged& diverged) {
       why = diverged.why;
       ++kept->misses;
+      continue;
+    } catch (const ValueError&) {
+      if (options_.strict) throw;
+      result = after_error(arguments);
+      return true;
     }
+    touch(*kept);
+    if (kept->misses.load(std::memory_order_relaxed) != 0) kept->misses = 0;
+    result = call.commit(std::move(outputs));
+    return true;
   }
   return false;
+}
+
+// Only the function knows whether it catches an error. It is run as if to be recorded, so that
+// nothing has changed if it does not.
+FlatResult ProgramCache::after_error(Inputs arguments) {
+  ++calls_of_f_;
+  RecordingOutcome outcome = record_call(f_, arguments, false);
+  if (outcome.call != nullptr) return call_plainly(arguments, "an op refused the program's values");
+  const std::lock_guard lock(mutex_);
+  ++reasons_[outcome.obstacle];
+  return std::move(outcome.outputs);
 }
 
 FlatResult ProgramCache::after_miss(const List& tried, Inputs arguments, std::string why) {
@@ -247,11 +264,18 @@ FlatResult ProgramCache::call_plainly(Inputs arguments, const std::string& why) 
   return call_f(arguments);
 }
 
-// Neither run leaves a trace. It throws `Diverged` if the program does not serve the call.
+// Neither run leaves a trace. There is nothing to compare if the program does not serve the call.
 void ProgramCache::check_against_f(Inputs arguments, const RecordedCall& call) {
   const Isolated isolated;
   const Tensor state = random::state();
-  const Tensors got = call.compute(arguments);
+  Tensors got;
+  try {
+    got = call.compute(arguments);
+  } catch (const Diverged&) {
+    return;
+  } catch (const ValueError&) {
+    return;
+  }
   if (call.draws) random::set_state(state);
   ++calls_of_f_;
   const RecordingOutcome plain = record_call(f_, arguments, true);

@@ -48,6 +48,7 @@ class ProgramCache {
   bool try_programs(const List& list, const List& tried, Inputs arguments, FlatResult& result,
                     std::string& why);
   FlatResult after_miss(const List& tried, Inputs arguments, std::string why);
+  FlatResult after_error(Inputs arguments);
   FlatResult call_plainly(Inputs arguments, const std::string& why);
   FlatResult call_f(Inputs arguments);
   void check_against_f(Inputs arguments, const RecordedCall& call);

@@ -86,7 +86,9 @@ class CallRecording final : public Recording {
       : Recording(Scope::every_op), call_(call), only_to_record_(only_to_record) {}
 
   void assume(const char* what, const void* owner, const std::function<bool()>& holds) override {
-    if (assumed_.emplace(what, owner).second) call_.assumptions.push_back({what, holds});
+    if (!assumed_.emplace(what, owner).second) return;
+    if (!holds()) return give_up(what);
+    call_.assumptions.push_back({what, holds});
   }
 
  private:

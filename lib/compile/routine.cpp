@@ -5,10 +5,10 @@
 #include "autodiff/gradient.hpp"
 #include "autodiff/sweep.hpp"
 #include "autodiff/tangent.hpp"
+#include "compile/recorded_call.hpp"
 #include "dispatch/algebra.hpp"
 #include "dispatch/op.hpp"
 #include "program/interpret.hpp"
-#include "program/recording.hpp"
 #include "program/steps.hpp"
 
 namespace xtape::detail {
@@ -24,6 +24,20 @@ void deliver_results(Tensors results, Span<Tensor> outputs) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i].defined()) outputs[i] = as_result(std::move(results[i]));
   }
+}
+
+// Users' rules may read Variables and draw, as a compiled function may. It is null if they do more.
+std::shared_ptr<const RecordedCall> record_derivative(
+    FunctionRef<Tensors(const Tensors&)> derivative, const Tensors& arguments) {
+  const Isolated isolated;
+  const auto flat = [&](const Tensors& inputs) { return FlatResult{derivative(inputs)}; };
+  std::unique_ptr<RecordedCall> call = record_call(flat, Addresses(arguments), true).call;
+  if (call == nullptr || !call->effects.empty() || call->not_differentiable != nullptr ||
+      !guards_of(*call->program).empty()) {
+    return nullptr;
+  }
+  call->routine = std::make_shared<const Routine>(call->program);
+  return call;
 }
 
 }  // namespace
@@ -168,30 +182,20 @@ Tensors Routine::run_derivative(const std::vector<Slot>& key,
   std::unique_lock lock(mutex_);
   const auto found = derivatives_.find(key);
   const bool is_known = found != derivatives_.end();
-  std::shared_ptr<const Routine> routine = is_known ? found->second : nullptr;
+  std::shared_ptr<const RecordedCall> call = is_known ? found->second : nullptr;
   lock.unlock();
   if (!is_known) {
-    const Isolated isolated;
-    const Tensors inputs = untracked_aliases(arguments);
-    Recording recording(Recording::Scope::every_op);
-    for (const Tensor& input : inputs) recording.add_input(input);
-    const std::shared_ptr<const Program> program = recording.finish(derivative(inputs));
-    if (recording.obstacle().empty() && !recording.has_fleeting_rule() &&
-        guards_of(*program).empty()) {
-      routine = std::make_shared<const Routine>(program);
-    }
+    call = record_derivative(derivative, arguments);
     lock.lock();
-    derivatives_.emplace(key, routine);
+    derivatives_.emplace(key, call);
     lock.unlock();
   }
-  if (routine == nullptr) return derivative(arguments);
-  Tensors results(routine->program_->outputs.size());
+  if (call == nullptr || call->broken_assumption() != nullptr) return derivative(arguments);
   try {
-    routine->run(Addresses(arguments), {results.data(), results.size()});
+    return call->compute(Addresses(arguments));
   } catch (const Diverged&) {  // a user's rule gave gradients to other inputs this time
     return derivative(arguments);
   }
-  return results;
 }
 
 }  // namespace xtape::detail

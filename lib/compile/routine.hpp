@@ -11,6 +11,8 @@
 
 namespace xtape::detail {
 
+struct RecordedCall;
+
 class Routine : public std::enable_shared_from_this<Routine> {
  public:
   /// It must be held by a shared_ptr.
@@ -30,7 +32,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
   struct AsOp;
 
   void run_unobserved(Inputs inputs, Span<Tensor> outputs) const;
-  /// What `derivative(arguments)` gives, by a routine that is kept under `key` if one can be made.
+  /// What `derivative(arguments)` gives, by a program that is kept under `key` if one can be made.
   Tensors run_derivative(const std::vector<Slot>& key,
                          FunctionRef<Tensors(const Tensors&)> derivative,
                          const Tensors& arguments) const;
@@ -39,7 +41,7 @@ class Routine : public std::enable_shared_from_this<Routine> {
   std::optional<Optimized> optimized_;
   std::vector<Slot> captures_;  // the constants that something else holds, and so may watch
   mutable std::mutex mutex_;
-  mutable std::map<std::vector<Slot>, std::shared_ptr<const Routine>> derivatives_;
+  mutable std::map<std::vector<Slot>, std::shared_ptr<const RecordedCall>> derivatives_;
 };
 
 }  // namespace xtape::detail

@@ -5,6 +5,10 @@
 #include <cmath>
 #include <limits>
 #include <ostream>
+#include <type_traits>
+
+#include "core/observed.hpp"
+#include "core/refusals.hpp"
 
 namespace xtape {
 
@@ -20,6 +24,8 @@ std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << d
 
 namespace detail {
 namespace {
+
+__thread std::uint64_t refusals = 0;
 
 template <class T>
 void append_number(std::string& text, T number) {
@@ -71,8 +77,15 @@ std::string join(std::initializer_list<Piece> pieces) {
   return result;
 }
 
+void note_refusal() {
+  if (thread_has_tracer) ++refusals;
+}
+
+std::uint64_t refusal_count() { return refusals; }
+
 template <class Kind>
 void throw_error(Piece function, std::initializer_list<Piece> pieces) {
+  if constexpr (std::is_same_v<Kind, ValueError>) note_refusal();
   throw Kind(join({function, ": ", join(pieces)}));
 }
 

@@ -15,6 +15,7 @@
 
 #include "core/check.hpp"
 #include "core/cpu_quota.hpp"
+#include "core/refusals.hpp"
 #include "core/workers.hpp"
 #include "xtape/runtime.hpp"
 
@@ -95,7 +96,9 @@ void run_on_workers(std::int64_t count, int parts, RangeBody body) {
     }
     own_mode.apply();
   });
-  if (failure) std::rethrow_exception(failure);
+  if (!failure) return;
+  note_refusal();  // it may have been another thread's
+  std::rethrow_exception(failure);
 }
 
 }  // namespace

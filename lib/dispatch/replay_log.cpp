@@ -2,6 +2,7 @@
 
 #include "core/check.hpp"
 #include "core/pool.hpp"
+#include "dispatch/tracer.hpp"
 
 namespace xtape::detail {
 namespace {
@@ -51,6 +52,16 @@ std::uint64_t Replay::first_id_inside() {
   return replay != nullptr ? replay->first_id_inside_ : 0;
 }
 
-bool is_replaying() { return Replay::first_id_inside() != 0; }
+// The caller is about to skip an effect. In the first run that made any `vmap` around it loop, and
+// it must again, or the reads would not be those of the log.
+bool is_replaying() {
+  const std::uint64_t first_id = Replay::first_id_inside();
+  if (first_id != 0 && is_tracing()) {
+    for (Tracer* tracer : ThreadRecorders::mine().tracers) {
+      if (tracer->id() > first_id) tracer->give_up("it has an effect");
+    }
+  }
+  return first_id != 0;
+}
 
 }  // namespace xtape::detail

@@ -107,10 +107,11 @@ void Recording::record(const OpCall& call) {
 
 void Recording::record_rule(const OpCall& call) {
   if (call.cuts || is_hidden()) return;
+  // Whatever its op's inputs are, the rule may refer to those of the program.
+  has_fleeting_rule_ = has_fleeting_rule_ || (call.rule && call.rule->born > id());
   std::vector<const Tensor*> operands(call.inputs.begin(), call.inputs.end());
   for (const Tensor& output : call.outputs) operands.push_back(&output);
   if (!is_relevant(operands)) return;
-  has_fleeting_rule_ = has_fleeting_rule_ || (call.rule && call.rule->born > id());
   const WithRule step{&call.def, shared_state(call.def, call.state), call.rule, call.inputs.size()};
   add_step_on(WithRule::def(), &step, operands, call.outputs, false);
 }
@@ -194,6 +195,8 @@ void Recording::give_up(const std::string& why) {
 }
 
 std::shared_ptr<Program> Recording::finish(const Tensors& outputs) {
+  // That is a branch on values, and no guard stands for it.
+  if (refusal_count() != earlier_refusals_) give_up("it catches a ValueError");
   for (const Tensor& x : outputs) program_->outputs.push_back(x.defined() ? slot_of(x) : no_slot);
   leave();
   program_->prune();

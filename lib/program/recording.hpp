@@ -7,14 +7,15 @@
 #include <vector>
 
 #include "core/id_table.hpp"
+#include "core/refusals.hpp"
 #include "dispatch/tracer.hpp"
 #include "program/program.hpp"
 
 namespace xtape::detail {
 
 /// Records this thread's ops from its construction until `finish`. It keeps no tensor but the
-/// constants, so memory is freed, and written in place, as it would be. By default whatever is not
-/// an op, a read on the host or a read of a Variable makes it give up.
+/// constants, so memory is freed, and written in place, as it would be. By default a draw or an
+/// effect makes it give up, and what is read of a Variable is a constant.
 class Recording : public Tracer {
  public:
   /// The most steps that a program has.
@@ -94,6 +95,7 @@ class Recording : public Tracer {
   std::unordered_map<Slot, Slot> buried_;
   std::size_t open_until_ = 0;
   std::uint64_t first_new_lease_ = next_lease();
+  std::uint64_t earlier_refusals_ = refusal_count();
   std::vector<std::uint64_t> own_leases_;
   std::string obstacle_;
   bool has_fleeting_rule_ = false, is_stopped_ = false;

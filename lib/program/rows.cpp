@@ -175,6 +175,9 @@ Tensors map_rows(const char* function, RowFunction f, const Tensors& inputs, boo
       return results;
     } catch (const Diverged& diverged) {
       obstacle = diverged.why;
+    } catch (const ValueError&) {
+      // The loop throws it for the row at fault, unless the function catches it.
+      if (strict) throw;
     }
   }
   if (strict) {

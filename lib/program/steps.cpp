@@ -5,12 +5,18 @@
 
 #include "autodiff/sweep.hpp"
 #include "core/check.hpp"
+#include "dispatch/algebra.hpp"
 #include "dispatch/batch.hpp"
 #include "dispatch/fields.hpp"
 #include "program/rows.hpp"
 
 namespace xtape::detail {
 namespace {
+
+// A program may lay a value out as its function did not, and a user's code may ask for `data()`.
+Tensor readable(const Tensor& x) {
+  return !x.defined() || x.is_contiguous() ? x : algebra::fresh(x);
+}
 
 // What a rule gave for input `index` of a `row` of its inputs and outputs, as a sweep takes it.
 Tensor fit_to_row(Entry entry, const Tensors& row, std::size_t index, Tensor&& gradient) {
@@ -39,7 +45,8 @@ SharedRule rule_for_rows(const WithRule& step, std::size_t output_count) {
                       static_cast<std::uint32_t>(output_count),
                       step.rule};
     const MultiFunction rule = detached_rule(model, needed);
-    const auto on_a_row = [&](const Tensors& row) {
+    const auto on_a_row = [&](Tensors row) {
+      for (Tensor& x : row) x = readable(x);
       Tensors gradients = rule(row);
       for (std::size_t i = 0; i < gradients.size(); ++i) {
         const bool is_used = needed[i] && gradients[i].defined();
@@ -102,7 +109,7 @@ void Guard::run(Inputs inputs, Span<Tensor> /*outputs*/) const {
 void UsersCall::run(Inputs inputs, Span<Tensor> outputs) const {
   Tensors arguments;
   const Tensor* const* next = inputs.begin();
-  for (const bool has : has_input) arguments.push_back(has ? **next++ : Tensor());
+  for (const bool has : has_input) arguments.push_back(has ? readable(**next++) : Tensor());
   Tensors results = run_users_code(code, arguments);
   const auto fits = [](bool has, const Tensor& result) { return has == result.defined(); };
   if (!std::equal(has_output.begin(), has_output.end(), results.begin(), results.end(), fits)) {

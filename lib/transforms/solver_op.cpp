@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autodiff/sweep.hpp"
+#include "core/refusals.hpp"
 #include "dispatch/op.hpp"
 #include "dispatch/state.hpp"
 #include "program/rows.hpp"
@@ -23,8 +24,13 @@ struct SolverOp : Unlisted {
   void fields(Fields& field) { field.identity(solver.get()); }
 
   Tensors forward(const Tensors& inputs) const {
-    const Isolated isolated;
-    return solver->solve(inputs);
+    try {
+      const Isolated isolated;
+      return solver->solve(inputs);
+    } catch (const ValueError&) {
+      note_refusal();  // no tracer heard of it in there
+      throw;
+    }
   }
 
   static Solver::Solved solved(const Recorded& op) {

@@ -154,7 +154,8 @@ TEST_CASE("what throws eagerly throws the same compiled") {
     CHECK(message_of<ValueError>([&] { f(bad); }) == eager);
     CHECK_TENSOR(f(good), std::get<0>(each)(good));
     CHECK(message_of<ValueError>([&] { f(bad); }) == eager);
-    CHECK(f.recordings() == 2);
+    CHECK_TENSOR(f(good), std::get<0>(each)(good));
+    CHECK(f.recordings() == 3);
   }
 }
 
