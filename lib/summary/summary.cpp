@@ -10,6 +10,8 @@
 #include "dispatch/state.hpp"
 #include "summary/encode.hpp"
 #include "summary/event_file.hpp"
+#include "xtape/elementwise.hpp"
+#include "xtape/reduction.hpp"
 
 namespace xtape::summary {
 
@@ -35,9 +37,12 @@ void encode_for(const char* function, const std::string& name, decltype(encode_s
                 const Tensor& value, const Take& take) {
   if (is_replaying()) return;
   if (is_tracing()) {
-    // What is wrong with its shape or dtype must be found before any effect is performed.
+    // What is wrong with it must be found before any effect is performed: its values by a guard.
     check_defined(function, value);
-    encode(function, name, allocate_zeros(function, value.dtype(), value.shape()));
+    const bool is_refused = encode == encode_histogram && is_float(value.dtype()) &&
+                            !static_cast<bool>(reduce_all(is_finite(value)));
+    encode(function, name,
+           is_refused ? value : allocate_zeros(function, value.dtype(), value.shape()));
     const auto perform = [=](const Tensors& given) { take(encode(function, name, given[0])); };
     if (defer({"a summary", {value}, {}, perform})) return;
   }

@@ -57,6 +57,19 @@ TEST_CASE("the effects of a call that catches an error happen once") {
   CHECK_VALUES(calls.value(), {4});
 }
 
+TEST_CASE("a call whose histogram is refused changes nothing") {
+  Variable total(constant(0.0));
+  const auto add = compile([&](const Tensor& x) {
+    total.assign_add(x);
+    summary::histogram("x", x);
+  });
+  add(constant(1.0));
+  CHECK_ERROR(ValueError, "finite", add(constant(not_a_number)));
+  add(constant(2.0));
+  CHECK_VALUES(total.value(), {3});
+  summary::merge_all();
+}
+
 TEST_CASE("what a tape from outside holds is never frozen") {
   Variable w(constant(1.0));
   GradientTape tape;
