@@ -4,6 +4,7 @@
 
 #include "core/check.hpp"
 #include "dispatch/fields.hpp"
+#include "dispatch/stand_ins.hpp"
 #include "program/steps.hpp"
 
 namespace xtape::detail {
@@ -153,6 +154,13 @@ void Recording::record_users_code(std::size_t mark, const UsersCode& code, const
   if (!code.is_opaque && std::none_of(first, steps.end(), is_guard)) return;
 
   UsersCall call{code, {}, {}};
+  // The program runs outside any clone that the code is in now.
+  if (StandInScope::is_open()) {
+    call.code.body = [body = code.body, chain = StandInScope::current()](const Tensors& given) {
+      const StandInScope as_recorded(chain);
+      return body(given);
+    };
+  }
   std::vector<Slot> operands;
   Tensors results;
   for (const Tensor& input : inputs) {

@@ -146,3 +146,24 @@ TEST_CASE("a user's code can ask for data() however a program lays its input out
   CHECK_TENSOR(mapped(table), on_table(&looped)(table));
   CHECK_TENSOR(grad(mapped)(table), grad(on_table(&looped))(table), 1e-12);
 }
+
+TEST_CASE("a user's op inside a clone reads the clone's Variables in a program too") {
+  struct Scaled : nn::Module {
+    nn::Dense layer = add_module("layer", nn::Dense(1, 1));
+    MultiFunction op = custom_gradient(
+        [own = layer](const Tensors& in) {
+          const Tensor x = cast(in[0], float32);
+          return Tensors{x > 0 ? own(x) : -own(x)};
+        },
+        [](const Operation& /*op*/, const Tensors& grads) { return grads; });
+
+    Tensor operator()(const Tensor& x) const { return op({x})[0]; }
+  };
+  const Scaled original;
+  const auto copy = nn::clone(original);
+  for (Variable variable : original.variables()) variable.assign(variable + 1);
+  const Function f = [&](const Tensor& x) { return cast(copy(x), float64); };
+  const Tensor rows = wave({3, 1});
+  CHECK_TENSOR(compile(f)(rows[1]), f(rows[1]), 1e-5);
+  CHECK_TENSOR(vmap(f)(rows), looped(f)(rows), 1e-5);
+}
