@@ -1,7 +1,10 @@
 #include "sparse/colouring.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
+#include <optional>
+#include <utility>
 
 namespace xtape::detail {
 namespace {
@@ -33,19 +36,13 @@ Split best_split(const CompressedRows& a) {
   return best;
 }
 
-// Gives each of `lines` that is `wanted` the first colour that none has which meets it in a
-// crossing line that `counts`. Each pass tries 64 colours, by the bits of a word.
-Colouring::Direction colour_lines(const CompressedRows& lines, const Flags& wanted,
-                                  const Flags& counts) {
+// Below, two of `lines` need different colours if they meet in a crossing line that `counts`.
+
+// Gives each that is `waiting`, in order, the first colour that it may have. Each pass tries 64
+// colours, by the bits of a word.
+Colouring::Direction colour_in_order(const CompressedRows& lines, Int32s waiting,
+                                     const Flags& counts) {
   Colouring::Direction result{Int32s(lines.height(), -1)};
-  Int32s waiting;
-  for (std::int32_t i = 0; i < lines.height(); ++i) {
-    const auto crossings = lines.row(i);
-    if (wanted[i] &&
-        std::any_of(crossings.begin(), crossings.end(), [&](auto j) { return counts[j]; })) {
-      waiting.push_back(i);
-    }
-  }
   for (std::int32_t first = 0; !waiting.empty(); first += 64) {
     std::vector<std::uint64_t> taken(lines.width);
     std::size_t left = 0;
@@ -68,6 +65,65 @@ Colouring::Direction colour_lines(const CompressedRows& lines, const Flags& want
     waiting.resize(left);
   }
   return result;
+}
+
+// The same, but next is always a line that has the fewest colours left (Brelaz, 1979), which finds
+// the regular colouring of a stencil. It gives nothing unless it needs fewer than `to_beat`.
+std::optional<Colouring::Direction> colour_by_need(const CompressedRows& lines,
+                                                   const CompressedRows& crossings,
+                                                   const Int32s& waiting, const Flags& counts,
+                                                   std::int32_t to_beat) {
+  Colouring::Direction result{Int32s(lines.height(), -1)};
+  // The colours that each line cannot have: all, if it needs none any more.
+  constexpr std::uint32_t all = ~std::uint32_t{0};
+  std::vector<std::uint32_t> barred(lines.height(), all);
+  Int32s barred_count(lines.height());
+  for (const std::int32_t i : waiting) barred[i] = 0;
+  std::vector<std::deque<std::int32_t>> queues(
+      to_beat);  // by that count, which may since have risen
+  queues[0].assign(waiting.begin(), waiting.end());
+  for (std::int32_t most = 0; most >= 0;) {
+    if (queues[most].empty()) {
+      --most;
+      continue;
+    }
+    const std::int32_t i = queues[most].front();
+    queues[most].pop_front();
+    if (barred[i] == all) continue;
+    const int colour = result.colours[i] = __builtin_ctz(~std::exchange(barred[i], all));
+    result.count = std::max(result.count, colour + 1);
+    if (result.count == to_beat) return std::nullopt;
+    for (const std::int32_t j : lines.row(i)) {
+      if (!counts[j]) continue;
+      for (const std::int32_t other : crossings.row(j)) {
+        if ((barred[other] >> colour & 1) != 0) continue;
+        barred[other] |= 1U << colour;
+        queues[++barred_count[other]].push_back(other);
+        most = std::max(most, barred_count[other]);
+      }
+    }
+  }
+  return result;
+}
+
+Colouring::Direction colour_lines(const CompressedRows& lines, const CompressedRows& crossings,
+                                  const Flags& wanted, const Flags& counts) {
+  Int32s waiting, meeting(lines.width);
+  std::int32_t least = 0;
+  for (std::int32_t i = 0; i < lines.height(); ++i) {
+    if (!wanted[i]) continue;
+    for (const std::int32_t j : lines.row(i)) {
+      if (!counts[j]) continue;
+      least = std::max(least, ++meeting[j]);
+      if (waiting.empty() || waiting.back() != i) waiting.push_back(i);
+    }
+  }
+  Colouring::Direction found = colour_in_order(lines, waiting, counts);
+  // The second way takes time in proportion to the colours.
+  constexpr std::int32_t most_by_need = 32;
+  if (found.count == least || least >= most_by_need) return found;
+  return colour_by_need(lines, crossings, waiting, counts, std::min(found.count, most_by_need))
+      .value_or(std::move(found));
 }
 
 }  // namespace
@@ -93,14 +149,13 @@ Colouring colour(const CompressedRows& pattern, bool may_go_forward) {
       row_goes_forward.flip();
     }
   }
-  Colouring result{colour_lines(by_columns, column_goes_forward, row_goes_forward),
-                   colour_lines(pattern, row_is_reversed, column_is_reversed),
-                   std::vector<std::int64_t>(pattern.count())};
-  const std::int64_t first_reversed = result.forward.count * pattern.height();
+  Colouring result{colour_lines(by_columns, pattern, column_goes_forward, row_goes_forward),
+                   colour_lines(pattern, by_columns, row_is_reversed, column_is_reversed),
+                   Int32s(pattern.count())};
   pattern.for_each([&](std::int32_t entry, std::int32_t i, std::int32_t j) {
-    result.places[entry] = row_is_reversed[i] && column_is_reversed[j]
-                               ? first_reversed + result.reverse.colours[i] * pattern.width + j
-                               : result.forward.colours[j] * pattern.height() + i;
+    result.sweeps[entry] = row_is_reversed[i] && column_is_reversed[j]
+                               ? result.forward.count + result.reverse.colours[i]
+                               : result.forward.colours[j];
   });
   return result;
 }

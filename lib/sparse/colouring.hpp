@@ -17,9 +17,8 @@ struct Colouring {
   };
   Direction forward, reverse;
 
-  /// Where each entry is, in the results of the forward sweeps and then the reverse ones, laid end
-  /// to end.
-  std::vector<std::int64_t> places;
+  /// For each entry, the sweep that gives it. The forward ones are counted first.
+  Int32s sweeps;
 };
 
 Colouring colour(const CompressedRows& pattern, bool may_go_forward);

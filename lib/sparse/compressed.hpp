@@ -28,8 +28,8 @@ struct CompressedRows {
   /// Calls `f(entry, row, column)` for each entry in order.
   template <class F>
   void for_each(const F& f) const {
-    for (std::int32_t i = 0; i < height(); ++i) {
-      for (std::int32_t at = starts[i]; at < starts[i + 1]; ++at) f(at, i, columns[at]);
+    for (std::int32_t i = 0, at = 0, last = static_cast<std::int32_t>(height()); i < last; ++i) {
+      for (const std::int32_t end = starts[i + 1]; at < end; ++at) f(at, i, columns[at]);
     }
   }
 

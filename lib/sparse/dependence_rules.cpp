@@ -269,7 +269,7 @@ RuleTable make_table() {
   add(copying, {"Split", "SplitV", "Roll", "ReverseSequence", "MirrorPad", "BooleanMask"});
   add(copying, {"GatherV2", "GatherNd", "TakeAlongAxis", "TensorScatterUpdate"});
   add(copying, {"MatrixTranspose", "MatrixDiag", "MatrixDiagPart", "MatrixBandPart"});
-  add(copying, {"UnsortedSegmentSumGrad"});
+  add(copying, {"UnsortedSegmentSumGrad", "Decompress"});
   add(adding, {"Pad", "MirrorPadGrad", "ScatterNd", "TensorScatterAdd", "UnsortedSegmentSum"});
   add(adding, {"Unpick"});
   add(writing_a_part, {"WritePart"});

@@ -5,8 +5,7 @@
 #include "autodiff/sweep.hpp"
 #include "ops/casts.hpp"
 #include "program/rows.hpp"
-#include "sparse/colouring.hpp"
-#include "sparse/pattern.hpp"
+#include "sparse/decompress.hpp"
 #include "sparse/structure.hpp"
 #include "transforms/modes.hpp"
 #include "xtape/array.hpp"
@@ -34,8 +33,8 @@ Tensor seeds_for(const char* function, const Colouring::Direction& direction, co
 
 struct Plan {
   StructureKey key;
-  SharedPattern pattern;
-  Tensor forward_seeds, reverse_seeds, places;
+  std::shared_ptr<const ColouredPattern> coloured;
+  Tensor forward_seeds, reverse_seeds;
 };
 
 class Jacobian {
@@ -88,12 +87,12 @@ class Jacobian {
       fail<ShapeError>(function_, "expected tensors of fewer than ", most_sparse, " elements");
     }
     try {
-      Plan plan{structure.key(), shared(structure.find_pattern()), {}, {}, {}};
+      const auto coloured = std::make_shared<ColouredPattern>();
+      coloured->pattern = shared(structure.find_pattern());
+      coloured->colouring = colour(*coloured->pattern, may_go_forward);
+      Plan plan{structure.key(), coloured, seeds_for(function_, coloured->colouring.forward, x),
+                seeds_for(function_, coloured->colouring.reverse, y)};
       for (Tensor& indices : plan.key.indices) indices = copy_of(indices);
-      const Colouring colouring = colour(*plan.pattern, may_go_forward);
-      plan.forward_seeds = seeds_for(function_, colouring.forward, x);
-      plan.reverse_seeds = seeds_for(function_, colouring.reverse, y);
-      plan.places = constant(colouring.places);
       return std::make_shared<const Plan>(std::move(plan));
     } catch (const std::bad_alloc&) {
       fail<MemoryError>(function_, "the pattern of shape ", Shape{y.size(), x.size()},
@@ -104,7 +103,7 @@ class Jacobian {
   // Other ops may give the same pattern, which a solve has then analysed already.
   SharedPattern shared(CompressedRows rows) const {
     for (const auto& plan : plans_) {
-      if (rows == *plan->pattern) return plan->pattern;
+      if (rows == *plan->coloured->pattern) return plan->coloured->pattern;
     }
     return std::make_shared<SparsePattern>(std::move(rows));
   }
@@ -137,9 +136,9 @@ class Jacobian {
     sweep_all(plan.reverse_seeds, x, [&](const Tensor& rows) {
       return (rows.dim(0) == 1 ? pull_back({rows[0]}) : map_rows(function_, pull_back, {rows}))[0];
     });
-    if (pieces.empty()) return SparseAccess::make(plan.pattern, zeros({0}, x.dtype()));
-    return SparseAccess::make(
-        plan.pattern, gather(pieces.size() == 1 ? pieces[0] : concat(pieces, 0), plan.places));
+    return SparseAccess::make(plan.coloured->pattern, pieces.empty()
+                                                          ? zeros({0}, x.dtype())
+                                                          : decompress(plan.coloured, pieces));
   }
 
   const char* function_;
