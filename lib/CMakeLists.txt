@@ -38,6 +38,7 @@ if(XTAPE_SANITIZERS)
 endif()
 # These have plain loops that GCC vectorises only at -O3.
 set_property(SOURCE sparse/cholesky.cpp linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
+             integrate/explicit_stepper.cpp integrate/system.cpp
              ops/reduction/extrema.cpp ops/reduction/product_derivatives.cpp
              APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:${kernel_optimization}>)
 
