@@ -56,7 +56,8 @@ class Return {
         totals_[i] = std::move(gradients[i]);
       }
     }
-    if (wanted_[0]) add_to_knot(stride, shares, doubles_of(gradients[0]), doubles_of(gradients[1]));
+    if (wanted_[0])
+      add_to_knots(stride, shares, doubles_of(gradients[0]), doubles_of(gradients[1]));
   }
 
   // A gradient for each of the problem's inputs, or undefined.
@@ -95,17 +96,17 @@ class Return {
     rate = tensor(rates, shape);
   }
 
-  void add_to_knot(const Stride& stride, Span<const double> shares, const Doubles& of_times,
-                   const Doubles& of_rates) {
-    const Leg& leg = *stride.leg;
-    if (leg.shift_from == 0 && !leg.is_shift()) return;
-    for (std::size_t block = 0; block < of_rates.size(); ++block) {
-      double& total = knot_gradients_[block * knots_.dim(-1) + leg.knot];
-      total += leg.shift_rate * of_rates[block];
-      for (std::size_t i = 0; i < shares.size(); ++i) {
-        total +=
-            leg.shift_at(stride.distance_at(shares[i])) * of_times[i * of_rates.size() + block];
-      }
+  void add_to_knots(const Stride& stride, Span<const double> shares, const Doubles& of_times,
+                    const Doubles& of_rates) {
+    const std::size_t blocks = of_rates.size();
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+      const auto add = [&](std::uint32_t knot, double share, double rate) {
+        for (std::size_t block = 0; block < blocks; ++block) {
+          knot_gradients_[block * knots_.dim(-1) + knot] +=
+              share * of_times[i * blocks + block] + (i == 0 ? rate * of_rates[block] : 0);
+        }
+      };
+      stride.leg->for_each_knot(stride.distance_at(shares[i]), add);
     }
   }
 

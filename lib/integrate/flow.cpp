@@ -156,7 +156,7 @@ Problem widened(const Problem& problem, const Tensors& seeds, std::int64_t count
   wide.equation.slope = slope.derived(
       key, [&](const Tensors& all) { return Tensors{wider_slope(slope, all, seeds, count)}; },
       samples);
-  wide.equation.has_shifts = problem.equation.has_shifts || seeds[input::knots].defined();
+  wide.equation.knots_move = problem.equation.knots_move || seeds[input::knots].defined();
   return wide;
 }
 
@@ -166,7 +166,8 @@ PureSystem::PureSystem(const Equation& equation, const Tensors& inputs)
       knots_(doubles_of(inputs[input::knots])),
       knot_count_(inputs[input::knots].dim(-1)),
       legs_(plan_legs(equation.settings.function, {knots_.data(), knots_.data() + knot_count_},
-                      equation.time_count, equation.settings.dtype, equation.has_shifts)),
+                      equation.time_count, equation.settings.dtype,
+                      equation.settings.stretch(equation.knots_move))),
       times_(knots_.size() / knot_count_),
       rates_(times_),
       slope_{Evaluator(equation.slope), slope_inputs(*equation.slope, inputs)} {}
@@ -175,9 +176,11 @@ void PureSystem::read_clock(const Leg& leg, double distance, double* times, doub
   times[0] = leg.time_at(distance);
   rates[0] = leg.direction;
   for (std::size_t block = 1; block < times_.size(); ++block) {
-    const double tangent = knots_[block * knot_count_ + leg.knot];
-    times[block] = leg.shift_at(distance) * tangent;
-    rates[block] = leg.shift_rate * tangent;
+    times[block] = rates[block] = 0;
+    leg.for_each_knot(distance, [&](std::uint32_t knot, double share, double rate) {
+      times[block] += share * knots_[block * knot_count_ + knot];
+      rates[block] += rate * knots_[block * knot_count_ + knot];
+    });
   }
 }
 

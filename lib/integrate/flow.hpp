@@ -22,7 +22,7 @@ struct Equation {
   std::size_t time_count, width;
   SharedFunction first_slope;  // that of the first block
   SharedFunction slope;
-  bool has_shifts = false;  // whether the knots have tangents
+  bool knots_move = false;  // they have tangents
 };
 
 /// An equation with its inputs.

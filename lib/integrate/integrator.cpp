@@ -63,15 +63,14 @@ void Integrator::run(FunctionRef<void(const Doubles&)> output) {
 
 StepKind Integrator::kind() const {
   if (settings_.method == Method::rk4) return StepKind::classical;
-  const bool is_implicit = leg_->is_shift() ? system_.has_mass : is_implicit_;
+  const bool is_implicit = leg_->is_instant() ? system_.has_mass : is_implicit_;
   return is_implicit ? StepKind::radau : StepKind::dormand_prince;
 }
 
 void Integrator::enter(const Leg& leg) {
-  if (leg.follows_jump || leg.is_shift() || leg_->is_shift()) {
-    has_slope_ = false;
-    if (leg.follows_jump || system_.has_mass) radau_.forget();
-  }
+  if (leg.follows_jump || leg.moves() || leg_->moves()) has_slope_ = false;
+  if (leg.follows_jump || (system_.has_mass && leg.is_instant() != leg_->is_instant()))
+    radau_.forget();
   leg_ = &leg;
   distance_ = 0;
   attempts_ = 0;
@@ -84,7 +83,7 @@ void Integrator::enter(const Leg& leg) {
                      is_finite_state(state_.slope, system_.width) ? "the derivative of f" : "f",
                      " gives a NaN or an infinity at t = ", leg.from);
   }
-  if (next_length_ == 0 && !leg.is_shift()) choose_first_length();
+  if (next_length_ == 0 && !leg.is_instant()) choose_first_length();
 }
 
 void Integrator::settle() {
@@ -134,7 +133,7 @@ Attempt Integrator::attempt(double length) {
 }
 
 double Integrator::propose_even_step() {
-  const double steps = leg_->is_shift() ? 1 : leg_->length / max_step_;
+  const double steps = leg_->is_instant() ? 1 : leg_->length / max_step_;
   const double count = std::max(1.0, std::ceil(steps - rounding_slack));
   if (count > static_cast<double>(settings_.max_steps)) run_out_of_steps();
   is_last_ = static_cast<double>(++attempts_) == count;
@@ -148,10 +147,10 @@ double Integrator::propose_even_step() {
 
 double Integrator::propose(double longest) {
   if (kind() == StepKind::classical) return propose_even_step();
-  // A shift has a length of its own, and tells nothing about steps in time.
-  double shift_length = 1;
-  double& next = leg_->is_shift() ? shift_length : next_length_;
-  if (!leg_->is_shift()) longest = std::min(longest, max_step_);
+  // An instant has a length of its own, and tells nothing about steps in time.
+  double instant_length = 1;
+  double& next = leg_->is_instant() ? instant_length : next_length_;
+  if (!leg_->is_instant()) longest = std::min(longest, max_step_);
   for (bool has_failed = false;; has_failed = true) {
     if (attempts_++ == settings_.max_steps) run_out_of_steps();
     const double wanted = std::min(next, longest), left = leg_->length - distance_;
@@ -181,7 +180,7 @@ void Integrator::take_proposal() {
   distance_ = is_last_ ? leg_->length : std::min(distance_ + length_, leg_->length);
   tolerances_.note_peaks(state_.y);
   if (taken == StepKind::radau) radau_.accept();
-  if (may_switch_ && !leg_->is_shift()) choose_method();
+  if (may_switch_ && !leg_->is_instant()) choose_method();
 }
 
 // A part of the solution that a step resolves changes little in it. So where the fastest part would

@@ -17,10 +17,41 @@ void check_knots(const char* function, const Doubles& times, const Doubles& jump
   if (!all_finite(jumps)) fail<ValueError>(function, "expected finite jumps");
 }
 
+// Adds the way between two knots, as one leg or several.
+void add_way(Legs& legs, const Leg& way, std::array<std::uint32_t, 2> knots, Stretch stretch) {
+  const auto add_part = [&](double offset, double length, std::uint32_t first,
+                            std::uint32_t second) {
+    legs.push_back({way.from + way.direction * offset,
+                    length,
+                    way.direction,
+                    way.earliest,
+                    way.last,
+                    {first, second}});
+  };
+  const auto add_instant = [&](std::uint32_t first, std::uint32_t second) {
+    legs.push_back({way.from, 1, 0, way.time_at(0), way.time_at(0), {first, second}});
+  };
+  if (stretch == Stretch::none) return legs.push_back(way);
+  if (way.length <= 1e-9 * std::abs(way.from)) {
+    add_instant(knots[0], knots[1]);
+    return legs.push_back(way);
+  }
+  if (stretch == Stretch::whole) return add_part(0, way.length, knots[0], knots[1]);
+  // The start has no error to magnify, and `f` may have no derivative in time there.
+  const double tail = way.length / 64, head = knots[0] == 0 ? 0 : tail;
+  if (head == 0) {
+    add_instant(knots[0], Leg::fixed);
+  } else {
+    add_part(0, head, knots[0], Leg::fixed);
+  }
+  add_part(head, way.length - head - tail, Leg::fixed, Leg::fixed);
+  add_part(way.length - tail, tail, Leg::fixed, knots[1]);
+}
+
 }  // namespace
 
 Legs plan_legs(const char* function, const Doubles& knots, std::size_t time_count, DType dtype,
-               bool with_shifts) {
+               Stretch stretch) {
   const auto first_jump = knots.begin() + static_cast<std::ptrdiff_t>(time_count);
   Doubles jumps(first_jump, knots.end());
   check_knots(function, {knots.begin(), first_jump}, jumps);
@@ -45,25 +76,19 @@ Legs plan_legs(const char* function, const Doubles& knots, std::size_t time_coun
     return time + side * direction * 4 * epsilon * size;
   };
 
-  Legs legs;
-  legs.reserve(order.size() * (with_shifts ? 3 : 1));
   double now = beside(start, 1);
-  bool has_jumped = false;
-  const auto add = [&](Leg leg) {
-    leg.follows_jump = std::exchange(has_jumped, false);
-    legs.push_back(leg);
-  };
-  legs.push_back({start, 0, 0, now, now, 0, 1, 0, true, true});
+  Legs legs = {{start, 0, 0, now, now, {0, Leg::fixed}, true, true}};
+  legs.reserve(order.size() * (stretch == Stretch::beside_knots ? 3 : 1));
   for (std::size_t i = 1; i < order.size(); ++i) {
-    const std::uint32_t knot = order[i];
-    const double from = knots[order[i - 1]], to = knots[knot];
-    if (with_shifts) add({from, 1, 0, now, now, order[i - 1], 1, -1});
+    const double from = knots[order[i - 1]], to = knots[order[i]];
     const double arrival = from == to ? now : beside(to, -1);
-    add({from, std::abs(to - from), direction, std::min(now, arrival), std::max(now, arrival)});
-    if (with_shifts) add({to, 1, 0, arrival, arrival, knot, 0, 1});
-    has_jumped = knot >= time_count;
-    legs.back().ends_at_output = !has_jumped;
-    now = has_jumped ? beside(to, 1) : arrival;
+    const Leg way{from, std::abs(to - from), direction, std::min(now, arrival),
+                  std::max(now, arrival)};
+    const std::size_t first = legs.size();
+    add_way(legs, way, {order[i - 1], order[i]}, stretch);
+    legs[first].follows_jump = order[i - 1] >= time_count;
+    legs.back().ends_at_output = order[i] < time_count;
+    now = order[i] < time_count ? arrival : beside(to, 1);
   }
   return legs;
 }

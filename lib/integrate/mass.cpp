@@ -58,7 +58,7 @@ Tensor Mass::to_state(const Tensor& z) const {
 }
 
 Tensor Mass::slope(const Tensor& f, const Tensor& rate) const {
-  if (!constraints_.defined()) return f * rate;
+  if (!constraints_.defined()) return mul_no_nan(f, rate);
   const Tensor g = slope_variation_.defined() ? f + times_blocks(slope_variation_, f) : f;
   return g * rate + times_blocks(constraints_, g) * (1 - rate);
 }

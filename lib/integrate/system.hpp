@@ -26,6 +26,11 @@ struct Settings {
   double rtol, atol;
   std::optional<double> max_step;
   std::int64_t max_steps;
+
+  Stretch stretch(bool knots_move) const {
+    if (!knots_move) return Stretch::none;
+    return method == Method::rk4 ? Stretch::whole : Stretch::beside_knots;
+  }
 };
 
 /// A square matrix that is mostly zeros, applied to each block.

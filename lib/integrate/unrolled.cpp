@@ -81,9 +81,9 @@ class ClosureSystem final : public System {
   bool has_tangents_ = true;
 };
 
-Legs legs_of(const ClosureProblem& problem, bool with_shifts) {
+Legs legs_of(const ClosureProblem& problem, bool knots_move) {
   return plan_legs(problem.settings.function, doubles_of(problem.knots), problem.time_count,
-                   problem.settings.dtype, with_shifts);
+                   problem.settings.dtype, problem.settings.stretch(knots_move));
 }
 
 // Both runs of a `recompute_grad` must call the closure alike, though only the second is recorded.
@@ -101,19 +101,20 @@ Tensor retake_all(const ClosureProblem& problem, const ClosureSystem& system, co
   auto values = journal.states.begin();
   for (const Leg& leg : legs) {
     for (; entry != journal.entries.end() && entry->stride.leg == &leg; ++entry) {
-      Doubles times, shifts;
+      const Stride& stride = entry->stride;
+      Doubles times, offsets;
       for (const double share : shares_of(entry->kind)) {
-        times.push_back(leg.time_at(entry->stride.distance_at(share)));
-        shifts.push_back(leg.shift_at(entry->stride.distance_at(share)));
+        times.push_back(leg.time_at(stride.distance_at(share)));
+        offsets.push_back(share * stride.length);
       }
       const Shape shape{static_cast<std::int64_t>(times.size())};
       step.times = system.tensor(times, shape);
       step.rate = system.scalar(leg.direction);
-      if (leg.shift_from != 0 || leg.is_shift()) {
-        step.times = step.times + system.tensor(shifts, shape) * variations[leg.knot];
-        step.rate = variations[leg.knot] * static_cast<double>(leg.shift_rate);
-      }
-      step.length = system.scalar(entry->stride.length);
+      leg.for_each_knot(stride.from, [&](std::uint32_t knot, double share, double rate) {
+        step.times = step.times + (share + rate * system.tensor(offsets, shape)) * variations[knot];
+        step.rate = step.rate + rate * variations[knot];
+      });
+      step.length = system.scalar(stride.length);
       const auto count = static_cast<std::int64_t>(Journal::unknowns_of(entry->kind));
       const auto first = values + step.y.size();
       values = first + count * step.y.size();

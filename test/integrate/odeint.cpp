@@ -60,9 +60,9 @@ TEST_CASE("the gradient of rk4 is that of its own coarse steps") {
   for (const Way way : ways) {
     const MultiFunction coarse = [&](const Tensors& p) {
       const auto f = [&](const Tensor& t, const Tensor& y) { return sin(p[0] * y + t); };
-      return Tensors{odeint(by_way(way, f, p[0]), p[1], wide({0, 1, 3}), {Method::rk4})};
+      return Tensors{odeint(by_way(way, f, p[0]), p[1], p[2], {Method::rk4})};
     };
-    CHECK_NOTHROW(check_gradients(coarse, {wide(0.8), wide({0.3, -1})}));
+    CHECK_NOTHROW(check_gradients(coarse, {wide(0.8), wide({0.3, -1}), wide({0, 1, 3})}));
   }
 }
 
@@ -112,6 +112,9 @@ TEST_CASE("the derivative in a time is the slope there, whatever came before") {
   const auto pulse = [](const Tensor& t, const Tensor& /*y*/) { return where(t < 1, wide(5), 2); };
   const Function last = [&](const Tensor& times) { return odeint(pulse, wide(0), times)[1]; };
   CHECK_VALUES(grad(last)(wide({0, 3})), {-5, 2}, 1e-12);
+  const auto root = [](const Tensor& t, const Tensor& /*y*/) { return sqrt(t); };
+  const Function area = [&](const Tensor& times) { return odeint(root, wide(0), times)[1]; };
+  CHECK_VALUES(grad(area)(wide({0, 4})), {0, 2}, 1e-7);
 }
 
 TEST_CASE("a solve is recorded once, and mapped with no loop") {

@@ -146,6 +146,21 @@ TEST_CASE("a derivative meets the tolerance where stability limits the steps") {
   }
 }
 
+TEST_CASE("derivatives in an output's time are right where the slope is all error") {
+  const Tensor times = wide({1, 2});
+  for (const Way way : ways) {
+    for (const double k : {1e3, 1e9}) {
+      INFO("way " << static_cast<int>(way) << ", rate " << k);
+      const Function solved = [&](const Tensor& t) {
+        const auto f = [&](const Tensor& s, const Tensor& y) { return -k * (y - cos(s)) - sin(s); };
+        return odeint(by_way(way, f, t), wide(0), pad(t, {{1, 0}}));
+      };
+      CHECK_TENSOR(grad(solved)(times), -sin(times), 1e-5);
+      CHECK_TENSOR(hvp(solved, times, times), -cos(times) * times, 1e-3);
+    }
+  }
+}
+
 TEST_CASE("a wide stiff system turns implicit, and a gradient in its start is right") {
   constexpr std::int64_t n = 60;
   const double spacing = 1.0 / (n + 1),
