@@ -8,6 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS with_xtape/*.cpp)
 add_executable(bench_with_xtape ${sources})
 xtape_target_defaults(bench_with_xtape)
 target_compile_options(bench_with_xtape PRIVATE -O2)
+target_include_directories(bench_with_xtape PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(bench_with_xtape PRIVATE bench_common xtape::xtape)
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp)

@@ -56,7 +56,8 @@ std::vector<Group> select_groups(const std::string& filter) {
   }
   const std::unique_ptr<regex_t, void (*)(regex_t*)> owner(&pattern, regfree);
   std::vector<Group> selected;
-  for (const auto list : {target_groups, spectral_groups, sparse_groups, sweep_groups}) {
+  for (const auto list :
+       {target_groups, spectral_groups, sparse_groups, model_groups, sweep_groups}) {
     for (Group& group : list()) {
       const auto unwanted = [&](const Row& row) {
         return regexec(&pattern, (group.name + "/" + row.name).c_str(), 0, nullptr, 0) != 0;

@@ -48,6 +48,9 @@ std::vector<Group> spectral_groups();
 /// Sparse products, Jacobians and solves.
 std::vector<Group> sparse_groups();
 
+/// Whole models: a decoder, ResNet-18, a BiLSTM and a large embedding.
+std::vector<Group> model_groups();
+
 /// Every op at a small and a large size, and its backward pass.
 std::vector<Group> sweep_groups();
 

@@ -131,6 +131,7 @@ Step sparse_product(const Tensors& x) {
 }  // namespace
 
 Step find_program(const Task& task, const Tensors& inputs) {
+  if (Step step = model_step(task, inputs)) return step;
   const bool tuned = task.tuned_peer;
   if (task.work == "chain_gradient") return differentiating(chain_gradient, inputs);
   if (task.work == "quadrotor_jacobians") return differentiating(quadrotor_jacobians, inputs);

@@ -16,6 +16,9 @@ using Step = std::function<at::Tensor()>;
 /// libtorch's way of doing the named op, or null.
 Op find_op(const std::string& name);
 
+/// One call or one step of a whole model, or null. driver/models.cpp lists the inputs.
+Step model_step(const Task& task, const Tensors& inputs);
+
 /// One call of the task's program.
 Step find_program(const Task& task, const Tensors& inputs);
 

@@ -49,6 +49,7 @@ Step calling(F f, const Tensors& inputs, bool compiled) {
 Step make_step(const Task& task) {
   const Tensors inputs = input_tensors(task);
   if (Step step = sparse_step(task.work, inputs)) return step;
+  if (Step step = model_step(task.work, inputs)) return step;
   Op op = find_op(task.work);
   if (op == nullptr) op = find_formula(task.work);
   if (op == nullptr) {
