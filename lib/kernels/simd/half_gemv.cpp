@@ -47,14 +47,17 @@ struct Float16s {
 };
 
 // Calls `visit(j, read)` for each span of `rows` rows, where `read(i)` widens that of row i. It
-// asks for the rows that come next, which the processor would not foresee among so many streams.
+// asks for rows that come soon, which the processor would not foresee among so many streams.
 template <class Format, int rows, class Visit>
 XTAPE_INLINE void for_each_span(const uint16_t* matrix, int64_t stride, int64_t columns,
                                 const Visit& visit) {
+  const uint16_t* ahead = matrix + 2 * rows * stride;
+  const bool is_one_run = stride == columns;  // which is fetched fastest in order
+  const int64_t row_step = is_one_run ? span : stride, column_step = is_one_run ? rows : 1;
   int64_t j = 0;
   for (; j + span <= columns; j += span) {
     visit(j, [&](int i) {
-      __builtin_prefetch(matrix + (rows + i) * stride + j);
+      __builtin_prefetch(ahead + i * row_step + j * column_step);
       return Format::widen(matrix + i * stride + j);
     });
   }

@@ -87,7 +87,7 @@ Tensor few_times_halves(const char* function, const MatrixStack& a, const Matrix
   const int64_t depth = b.rows, length = b.columns;
   const bool by_rows = b.column_stride == 1 && length >= 32;
   if (!is_half(dtype) || b.batch_rank > 0 || a.tensor->size() == 0 || length < 2 ||
-      a.tensor->size() / depth > kernels::most_half_vectors || !(by_rows || b.row_stride == 1)) {
+      a.tensor->size() / depth > kernels::most_half_vectors || (!by_rows && b.row_stride != 1)) {
     return {};
   }
   const int64_t count = a.tensor->size() / depth;
