@@ -196,7 +196,11 @@ inline Model load(const std::string& folder) {
     if (stored == bfloat16 || stored == float16) settings.dtype = stored;
   }
   Model model(settings);
-  nn::load_state_dict(weights, model);
+  nn::LoadOptions options;
+  options.rename = [](const std::string& name) {  // older files hold the rotary frequencies too
+    return name.find("rotary_emb.inv_freq") == std::string::npos ? name : "";
+  };
+  nn::load_state_dict(weights, model, options);
   return model;
 }
 

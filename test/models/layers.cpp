@@ -79,6 +79,13 @@ TEST_CASE("a bias of -inf hides a key in every mode, and bad options are refused
               nn::attention(three, two, two, {false, {}, 0, {}, true}));
 }
 
+TEST_CASE("causal heads that align the ends give the last positions of the whole") {
+  const nn::MultiHeadAttention heads(4, 2, {true, float64, true});
+  const Tensor x = normal({2, 5, 4});
+  CHECK_TENSOR(heads(x(all, Slice{3}), x), heads(x)(all, Slice{3}), 1e-12);
+  CHECK_ERROR(ShapeError, "at least as long", heads(x, x(all, Slice{3})));
+}
+
 TEST_CASE("a GRU follows its equations") {
   nn::GRU layer(1, 1, {float64});
   layer.load_state({{"kernel", constant({{0.1, 0.2, 0.3}}, float64)},
@@ -124,6 +131,43 @@ TEST_CASE("a bidirectional stack is its layers in turn, and lengths keep padding
   CHECK_TENSOR(result.state.cell(all, 0), alone.state.cell(all, 0), 1e-12);
   CHECK_ERROR(ValueError, "5 is not in", stack(x, constant({5, 1})));
   CHECK_ERROR(ShapeError, "hidden state must be [4, 2, 2]", stack.run(x, {x, {}}));
+}
+
+TEST_CASE("a recurrent stack is right to second order, mapped and compiled") {
+  for (const nn::Cell cell : {nn::Cell::lstm, nn::Cell::gru}) {
+    for (const Tensor& lengths : {Tensor(), constant({3, 1})}) {
+      const nn::Recurrent layers(cell, 1, 2, {1, true, 0, float64});
+      const auto run = [&](const Tensors& x) {
+        const bool has_cell = cell == nn::Cell::lstm;
+        const auto with_state = [&](const Tensor& y) {
+          const nn::LSTM::Result result =
+              layers.run(y, {x[1], has_cell ? sin(x[1]) : Tensor()}, lengths);
+          const Tensor last =
+              has_cell ? result.state.hidden * result.state.cell : result.state.hidden;
+          return concat({reshape(result.outputs, {-1}), reshape(last, {-1})}, 0);
+        };
+        return nn::call_with(
+            nn::Lambda({{"all", layers}}, with_state),
+            {{"all/l0/recurrent_kernel", x[2]}, {"all/l0_reverse/recurrent_kernel", -x[2]}}, x[0]);
+      };
+      const auto draw = [&] {
+        return Tensors{normal({2, 3, 1}), normal({2, 2, 2}),
+                       normal(layers.variable("l0/recurrent_kernel").shape())};
+      };
+      const Tensors one = draw(), other = draw();
+      CHECK_NOTHROW(check_gradients([&](const Tensors& x) { return Tensors{run(x)}; }, one));
+      const auto slope = [&](const Tensors& x) {
+        GradientTape tape;
+        tape.watch(x[2]);
+        return tape.gradient(square(run(x)), x[2]);
+      };
+      Tensors both;
+      for (std::size_t i = 0; i < one.size(); ++i) both.push_back(stack({one[i], other[i]}));
+      CHECK_TENSOR(vmap(slope, {{}, 0, true})(both), stack({slope(one), slope(other)}), 1e-12);
+      const auto compiled = compile(slope, {true});
+      for (const Tensors& x : {one, other}) CHECK_TENSOR(compiled(x), slope(x), 1e-12);
+    }
+  }
 }
 
 TEST_CASE("an ignored label adds nothing to the loss, the count or the gradient") {

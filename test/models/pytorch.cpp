@@ -13,7 +13,7 @@ using Names = std::vector<std::string>;
 
 namespace {
 
-nn::Sequential randomized(nn::Sequential model) {
+nn::Sequential randomized(const nn::Sequential& model) {
   for (Variable variable : model.variables())
     variable.assign(cast(random::normal(variable.shape()), variable.dtype()));
   return model;

@@ -220,6 +220,8 @@ class XTAPE_API Dropout : public Module {
 struct MultiHeadAttentionOptions {
   bool causal = false;    ///< Whether a position is kept from seeing later ones.
   DType dtype = float32;  ///< Of the variables.
+  /// With `causal`, whether `x` is the end of a longer `memory`, as in decoding, or else its start.
+  bool align_ends = false;
 };
 
 /// `attention` in several heads, between the Dense layers "query", "key", "value" and "output",
@@ -237,7 +239,7 @@ class XTAPE_API MultiHeadAttention : public Module {
 
  private:
   std::int64_t heads_;
-  bool causal_;
+  bool causal_, align_ends_;
   Dense query_, key_, value_, output_;
 };
 

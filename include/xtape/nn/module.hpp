@@ -77,6 +77,7 @@ class XTAPE_API Module {
   Variable add_buffer(const std::string& name, const Tensor& initial);
   /// Adds a module within this one, and returns it.
   template <class Child>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): some children can only be moved
   Child add_module(const std::string& name, Child child) {
     adopt(name, child);
     return child;
@@ -102,7 +103,7 @@ class XTAPE_API Sequential : public Module {
    public:
     /// Keeps a copy of `callable`.
     template <class F, std::enable_if_t<std::is_invocable_r_v<Tensor, F&, const Tensor&>, int> = 0>
-    Stage(F callable) {
+    Stage(F callable) {  // NOLINT(performance-unnecessary-value-param): most can be moved
       if constexpr (std::is_base_of_v<Module, F>) module_.emplace(callable);
       function_ = std::move(callable);
     }

@@ -45,6 +45,7 @@ MultiHeadAttention::MultiHeadAttention(std::int64_t width, std::int64_t heads,
     : Module("MultiHeadAttention"),
       heads_(checked_heads(width, heads)),
       causal_(options.causal),
+      align_ends_(options.causal && options.align_ends),
       query_(add_module("query", Dense(width, width, {options.dtype}))),
       key_(add_module("key", Dense(width, width, {options.dtype}))),
       value_(add_module("value", Dense(width, width, {options.dtype}))),
@@ -61,10 +62,15 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& memory,
                        sequence->shape());
     }
   }
+  const std::int64_t offset = align_ends_ ? memory.dim(-2) - x.dim(-2) : 0;
+  if (offset < 0) {
+    fail<ShapeError>("MultiHeadAttention", "align_ends needs a memory at least as long as x, got ",
+                     memory.shape(), " and ", x.shape());
+  }
   const Tensor queries = split_heads(query_(x), heads_);
   const Tensor keys = split_heads(key_(memory), heads_);
   const Tensor values = split_heads(value_(memory), heads_);
-  return output_(merge_heads(attention(queries, keys, values, {causal_, mask})));
+  return output_(merge_heads(attention(queries, keys, values, {causal_, mask, offset})));
 } catch (const Error& error) {
   rethrow_from(*this, error);
 }

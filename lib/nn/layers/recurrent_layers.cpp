@@ -2,12 +2,12 @@
 #include <utility>
 
 #include "nn/layers/initial_value.hpp"
+#include "nn/layers/lstm_scan.hpp"
 #include "nn/layers/module_access.hpp"
 #include "optim/settings.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
-#include "xtape/matmul.hpp"
 #include "xtape/nn/dense.hpp"
 #include "xtape/nn/dropout.hpp"
 #include "xtape/nn/layers.hpp"
@@ -76,39 +76,34 @@ class Weights {
     const std::int64_t time = x.dim(0);
     if (time == 0) return {zeros({0, x.dim(1), units()}, kernel_.dtype()), std::move(state)};
     // The inputs' part of every position's gates is one large product.
-    const Tensors from_inputs = unstack(dense(x, kernel_, bias_));
-    Tensors outputs(time);
-    for (std::int64_t i = 0; i < time; ++i) {
-      const std::int64_t t = reversed ? time - 1 - i : i;
-      State next =
-          cell_ == Cell::lstm ? lstm_step(from_inputs[t], state) : gru_step(from_inputs[t], state);
-      if (is_real.defined()) {
-        next.hidden = where(is_real[t], next.hidden, state.hidden);
-        if (next.cell.defined()) next.cell = where(is_real[t], next.cell, state.cell);
-      }
-      state = std::move(next);
-      outputs[t] = state.hidden;
-    }
-    const Tensor all = stack(outputs);
-    return {is_real.defined() ? where(is_real, all, 0) : all, std::move(state)};
+    const Tensor from_inputs = dense(x, kernel_, bias_);
+    const State all = cell_ == Cell::lstm
+                          ? lstm_scan(from_inputs, recurrent_kernel_, state, reversed, is_real)
+                          : State{gru_scan(from_inputs, state.hidden, reversed, is_real), {}};
+    const std::int64_t last = reversed ? 0 : time - 1;
+    return {is_real.defined() ? where(is_real, all.hidden, 0) : all.hidden,
+            {all.hidden[last], cell_ == Cell::lstm ? all.cell[last] : Tensor()}};
   }
 
  private:
   std::int64_t units() const { return recurrent_kernel_.dim(0); }
 
-  State lstm_step(const Tensor& from_input, const State& state) const {
-    const Tensors gates = split(matmul(state.hidden, recurrent_kernel_) + from_input, 4, 1);
-    const Tensor &input = gates[0], &forget = gates[1], &candidate = gates[2], &output = gates[3];
-    const Tensor cell = sigmoid(forget) * state.cell + sigmoid(input) * tanh(candidate);
-    return {sigmoid(output) * tanh(cell), cell};
-  }
-
-  State gru_step(const Tensor& from_input, const State& state) const {
-    const Tensors given = split(from_input, 3, 1);
-    const Tensors recalled = split(dense(state.hidden, recurrent_kernel_, recurrent_bias_), 3, 1);
-    const Tensor reset = sigmoid(given[0] + recalled[0]), update = sigmoid(given[1] + recalled[1]);
-    const Tensor candidate = tanh(reset * recalled[2] + given[2]);
-    return {(state.hidden - candidate) * update + candidate, {}};
+  // As `lstm_scan`.
+  Tensor gru_scan(const Tensor& from_inputs, Tensor hidden, bool reversed,
+                  const Tensor& is_real) const {
+    Tensors steps = unstack(from_inputs);
+    const auto time = static_cast<std::int64_t>(steps.size());
+    for (std::int64_t turn = 0; turn < time; ++turn) {
+      const std::int64_t t = reversed ? time - 1 - turn : turn;
+      const Tensors given = split(steps[t], 3, 1);
+      const Tensors recalled = split(dense(hidden, recurrent_kernel_, recurrent_bias_), 3, 1);
+      const Tensor reset = sigmoid(given[0] + recalled[0]),
+                   update = sigmoid(given[1] + recalled[1]);
+      const Tensor candidate = tanh(reset * recalled[2] + given[2]);
+      const Tensor next = (hidden - candidate) * update + candidate;
+      steps[t] = hidden = is_real.defined() ? where(is_real[t], next, hidden) : next;
+    }
+    return stack(steps);
   }
 
   Cell cell_;
