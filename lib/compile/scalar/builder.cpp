@@ -12,6 +12,7 @@ namespace xtape::detail::scalar {
 namespace {
 
 constexpr std::uint64_t empty_entry = ~std::uint64_t{0};
+constexpr int most_listed_users = 8;
 constexpr std::uint32_t marks_absent = 1;  // as a constant's target
 
 std::uint32_t hash_of(const Instruction& instruction) {
@@ -92,14 +93,37 @@ Builder::Builder(std::vector<std::int64_t> extents) {
   kernel_.extents = std::move(extents);
 }
 
+// An equal instruction would be among the users of the latest operand, which are mostly few and
+// near. The table, where each look is a cache miss, has only those that do not fit in such a list.
 Value Builder::intern(const Instruction& instruction) {
-  if (2 * size() >= table_.size()) grow_table();
+  const auto [a, b, c] = instruction.operands;
+  const Value latest = std::max({a + 1, b + 1, c + 1}) - 1;  // `no_value` wraps
+  if (latest == no_value) return intern_in_table(instruction);
+  int count = 0;
+  for (Value user = links_[latest].last_user; user != no_value; user = links_[user].sibling) {
+    if (is_same(kernel_.body[user], instruction)) return user;
+    ++count;
+  }
+  if (count == most_listed_users) return intern_in_table(instruction);
+  const Value value = append(instruction);
+  links_[value].sibling = std::exchange(links_[latest].last_user, value);
+  return value;
+}
+
+Value Builder::append(const Instruction& instruction) {
+  kernel_.body.push_back(instruction);
+  links_.emplace_back();
+  return static_cast<Value>(size() - 1);
+}
+
+Value Builder::intern_in_table(const Instruction& instruction) {
+  if (2 * table_count_ >= table_.size()) grow_table();
   const std::uint64_t hash = hash_of(instruction);
   for (std::size_t probe = hash;; ++probe) {
     std::uint64_t& entry = table_[probe & (table_.size() - 1)];
     if (entry == empty_entry) {
-      entry = hash << 32 | size();
-      kernel_.body.push_back(instruction);
+      ++table_count_;
+      entry = hash << 32 | append(instruction);
       return static_cast<Value>(entry);
     }
     if (entry >> 32 == hash && is_same(kernel_.body[static_cast<Value>(entry)], instruction)) {
@@ -109,8 +133,7 @@ Value Builder::intern(const Instruction& instruction) {
 }
 
 void Builder::grow_table() {
-  std::size_t capacity = 64;
-  while (capacity < 8 * size()) capacity *= 2;
+  const std::size_t capacity = std::max<std::size_t>(64, 4 * table_.size());
   std::vector<std::uint64_t> larger(capacity, empty_entry);
   for (const std::uint64_t entry : table_) {
     if (entry == empty_entry) continue;
@@ -119,7 +142,6 @@ void Builder::grow_table() {
     larger[probe & (capacity - 1)] = entry;
   }
   table_ = std::move(larger);
-  kernel_.body.reserve(capacity / 2);
 }
 
 Value Builder::constant(DType type, double value) {
@@ -249,8 +271,7 @@ Value Builder::gather(DType type, std::uint32_t buffer, const Index& index, Valu
 void Builder::store(std::uint32_t buffer, const Index& index, Value value) {
   const DType type = type_of(value);
   const std::array operands{value, no_value, no_value};
-  kernel_.body.push_back(
-      {Opcode::store, type, {}, operands, stream_of(buffer, type, index.strides), index.offset});
+  append({Opcode::store, type, {}, operands, stream_of(buffer, type, index.strides), index.offset});
 }
 
 void Builder::accumulate(std::uint32_t buffer, const Index& index, Value value,
@@ -268,8 +289,7 @@ void Builder::accumulate(std::uint32_t buffer, const Index& index, Value value,
     kernel_.body[earlier] = {Opcode::constant, type};  // which nothing uses
   }
   earlier = static_cast<Value>(size());
-  kernel_.body.push_back(
-      {Opcode::accumulate, type, reduction, {value, no_value, no_value}, stream, index.offset});
+  append({Opcode::accumulate, type, reduction, {value, no_value, no_value}, stream, index.offset});
 }
 
 void Builder::check(Value condition, int code) {

@@ -56,6 +56,8 @@ class Builder {
   void check(Value condition, int code);
 
   const std::vector<std::int64_t>& extents() const { return kernel_.extents; }
+  /// Makes room for so many instructions.
+  void reserve(std::size_t count) { kernel_.body.reserve(count), links_.reserve(count); }
   /// How many instructions there are so far, dead ones included.
   std::size_t size() const { return kernel_.body.size(); }
   const Instruction& operator[](Value value) const { return kernel_.body[value]; }
@@ -68,7 +70,14 @@ class Builder {
   Kernel finish() &&;
 
  private:
+  /// Each instruction heads a list of those whose latest operand it is.
+  struct Links {
+    Value last_user = no_value, sibling = no_value;
+  };
+
   Value intern(const Instruction& instruction);
+  Value intern_in_table(const Instruction& instruction);
+  Value append(const Instruction& instruction);
   void grow_table();
   std::uint32_t stream_of(std::uint32_t buffer, DType type, const Strides& strides);
   Value fold(kernels::MapKernel kernel, DType result, const std::array<Value, 3>& operands);
@@ -78,12 +87,15 @@ class Builder {
   Value simplify(Opcode opcode, Value a, Value b, Value c);
   Value simplify_sum(Opcode opcode, Value a, Value b);
   Value simplify_product(Opcode opcode, Value a, Value b);
+  Value with_signs_outside(Opcode opcode, Value a, Value b);
   Value simplify_quotient(Opcode opcode, Value a, Value b);
   Value simplify_logic(Opcode opcode, Value a, Value b);
   bool is_constant(Value value, double number) const;
   Value negated_by(Value value) const;
 
   Kernel kernel_;
+  std::vector<Links> links_;
+  std::size_t table_count_ = 0;
   std::vector<std::uint64_t> table_;  // open addressing: a hash above a Value
   std::map<std::tuple<std::uint32_t, DType, Strides>, std::uint32_t> streams_;
   std::uint32_t latest_stream_ = 0;

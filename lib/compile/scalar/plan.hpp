@@ -98,6 +98,7 @@ struct Plan {
   /// Rows are cut at multiples of this, and no piece is shorter. A whole row's is its length.
   std::int64_t granule = 1;
   bool uses_lanes = false;
+  bool is_one_tile = false;  // with no partials, so that a run has nothing to count or combine
 
   std::vector<Walk> walks;
   std::vector<Partial> partials;
@@ -115,8 +116,9 @@ struct Plan {
 /// them.
 void plan_loops(Plan& plan, Kernel& kernel);
 
-/// Sets the plan's tile, for temporaries of so many bytes an iteration.
-void plan_tile(Plan& plan, std::int64_t bytes_each);
+/// Sets the plan's tile, for temporaries of so many bytes an iteration. `chores` counts its
+/// stages and accumulations.
+void plan_tile(Plan& plan, std::int64_t bytes_each, std::int64_t chores);
 
 /// Sets the rest, from the kernel that `plan_loops` left.
 void plan_steps(Plan& plan, Kernel kernel);

@@ -192,7 +192,7 @@ void plan_loops(Plan& plan, Kernel& kernel) {
   }
 }
 
-void plan_tile(Plan& plan, std::int64_t bytes_each) {
+void plan_tile(Plan& plan, std::int64_t bytes_each, std::int64_t chores) {
   const std::int64_t rows = plan.extents[row_loop], columns = plan.extents[column_loop];
   const std::int64_t part_columns = columns / (plan.split_loop == column_loop ? plan.parts : 1);
   // A short last tile borrows a granule from the one before it, so that must have two.
@@ -200,6 +200,9 @@ void plan_tile(Plan& plan, std::int64_t bytes_each) {
   // A sum along a tile is one chain in each lane, so with no lanes the tile is shorter.
   const std::int64_t most = plan.uses_lanes ? most_tile_columns : most_tile_columns / 4;
   while (size < most && 2 * size * bytes_each <= tile_bytes) size *= 2;
+  // So many that come once a tile cost more than the second cache does.
+  while (chores >= 24 && size < 8 * most_lanes && 2 * size * bytes_each <= 8 * tile_bytes)
+    size *= 2;
   plan.tile_columns = std::min(columns, size);
 
   const bool has_whole_rows = columns <= std::min(size, part_columns);
@@ -210,6 +213,9 @@ void plan_tile(Plan& plan, std::int64_t bytes_each) {
   }
   plan.tile_rows = bytes_each == 0 ? rows : has_whole_rows ? std::min(size / columns, rows) : 1;
   plan.tile_size = plan.tile_rows * plan.tile_columns;
+  std::int64_t iterations = 1;
+  for (const std::int64_t extent : plan.extents) iterations *= extent;
+  plan.is_one_tile = iterations == plan.tile_size && plan.parts == 1 && plan.partials.empty();
   // Padding aligns the temporaries, but only those with no gaps between them share one call.
   if (plan.tile_size > 8 * most_lanes) plan.tile_size = rounded_up(plan.tile_size, most_lanes);
   plan.temporary_bytes = rounded_up(bytes_each * plan.tile_size, 64);

@@ -56,7 +56,9 @@ class StepPlanner {
         lodge({&value, 1}, facts.stage, facts.last_use);
       }
     }
-    plan_tile(plan_, place_blocks());
+    const auto accumulates = [](const Instruction& x) { return x.opcode == Opcode::accumulate; };
+    plan_tile(plan_, place_blocks(),
+              stages_ + std::count_if(body_.begin(), body_.end(), accumulates));
     write_steps();
   }
 

@@ -277,8 +277,17 @@ int64_t Runner::scratch_bytes() const {
 }
 
 int Runner::run(void* const* buffers, std::byte* scratch) const {
-  if (!plan.is_straight()) return LoopRun(*this, buffers, scratch).run();
-  return TileRun(*this, {buffers, scratch + plan.temporary_bytes, 1, 1}, true).run();
+  if (plan.is_straight()) {
+    return TileRun(*this, {buffers, scratch + plan.temporary_bytes, 1, 1}, true).run();
+  }
+  if (!plan.is_one_tile) return LoopRun(*this, buffers, scratch).run();
+  std::byte* const frame = scratch + pointer_bytes(plan) + plan.temporary_bytes;
+  auto** pointer = reinterpret_cast<void**>(scratch);
+  for (const Walk& walk : plan.walks) {
+    *pointer++ = walk.space == Walk::Space::buffer ? buffers[walk.buffer] : frame;
+  }
+  const Tile tile{reinterpret_cast<void**>(scratch), frame, plan.tile_rows, plan.tile_columns};
+  return TileRun(*this, tile, true).run();
 }
 
 }  // namespace xtape::detail::scalar

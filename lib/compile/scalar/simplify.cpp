@@ -195,11 +195,18 @@ Value Builder::simplify_sum(Opcode opcode, Value a, Value b) {
   return negated_by(a) == no_value ? no_value : apply(O::subtract, b, negated_by(a));
 }
 
+// Outside a product or a quotient, signs cancel or turn a sum into a difference.
+Value Builder::with_signs_outside(Opcode opcode, Value a, Value b) {
+  const Value x = negated_by(a), y = negated_by(b);
+  if (x == no_value && y == no_value) return no_value;
+  const Value plain = apply(opcode, x != no_value ? x : a, y != no_value ? y : b);
+  return x != no_value && y != no_value ? plain : apply(O::negative, plain);
+}
+
 Value Builder::simplify_product(Opcode opcode, Value a, Value b) {
   const DType type = type_of(a);
   if ((*this)[a].opcode != O::constant && (*this)[b].opcode != O::constant) {
-    const bool both_negated = negated_by(a) != no_value && negated_by(b) != no_value;
-    return both_negated ? apply(opcode, negated_by(a), negated_by(b)) : no_value;
+    return with_signs_outside(opcode, a, b);
   }
   const auto x = constant_of(a), y = constant_of(b);
   const bool has_finite = (x && std::isfinite(*x)) || (y && std::isfinite(*y));
@@ -224,9 +231,9 @@ Value Builder::simplify_quotient(Opcode opcode, Value a, Value b) {
   const bool is_safe_divisor = y && std::abs(*y) > 0;
   if (opcode == O::xdivy) {
     if (x == 0.0) return absent(type_of(a));
-    return x || is_safe_divisor ? apply(O::divide, a, b) : no_value;
+    return x || is_safe_divisor ? apply(O::divide, a, b) : with_signs_outside(opcode, a, b);
   }
-  if (!is_safe_divisor) return no_value;
+  if (!is_safe_divisor) return with_signs_outside(opcode, a, b);
   if (is_absent(a)) return a;
   return has_exact_reciprocal(*y) ? apply(O::multiply, a, constant(type_of(a), 1 / *y)) : no_value;
 }

@@ -10,19 +10,20 @@
 namespace xtape::detail::scalar::x86 {
 namespace {
 
-/// Shorter rows are likely to be in the second cache, which keeps up unasked.
-constexpr std::int64_t least_prefetched_columns = 1 << 15;
+/// Fewer elements in a row are likely to be in the second cache, which keeps up unasked.
+constexpr std::int64_t least_prefetched_elements = 1 << 16;
 /// The same goes for the code of fewer instructions.
 constexpr std::size_t least_prefetched_body = 80000;
 
 /// Writes one routine as a function.
 class FunctionWriter {
  public:
-  FunctionWriter(Assembler& assembler, const Plan& plan, const Routine& routine)
+  FunctionWriter(Assembler& assembler, const Plan& plan, const Routine& routine, bool reads_much)
       : assembler_(assembler),
         plan_(plan),
         routine_(routine),
         registers_(assembler, plan, routine),
+        reads_much_(reads_much),
         remainder_(static_cast<int>(plan.extents[column_loop] % routine.layout.step())) {}
 
   /// Gives the function's entry.
@@ -65,7 +66,7 @@ class FunctionWriter {
 
   // Memory would idle during the calls between segments, so each asks for its next tile.
   void prefetch_next_tile() {
-    if (plan_.steps.size() == 1 || plan_.extents[column_loop] < least_prefetched_columns) return;
+    if (plan_.steps.size() == 1 || !reads_much_) return;
     for (Value position = routine_.loop_start; position < size(); ++position) {
       const Instruction& access = routine_.code[position];
       if (access.opcode != Opcode::load && access.opcode != Opcode::store) continue;
@@ -232,6 +233,7 @@ class FunctionWriter {
   const Plan& plan_;
   const Routine& routine_;
   Registers registers_;
+  bool reads_much_;
   int remainder_;
   std::int64_t code_line_ = 0;
   std::vector<Memory> fresh_;  // the lanes that an accumulation has not had yet
@@ -249,8 +251,16 @@ std::size_t most_code_bytes(const std::vector<Runner>& runners) {
 
 void write_segments(Assembler& assembler, Runner& runner) {
   const Plan& plan = runner.plan;
+  const auto is_far = [&](const Instruction& made) {
+    return has_stream(made.opcode) && plan.walks[made.target].space == Walk::Space::buffer &&
+           plan.moves_along(made.target, column_loop);
+  };
+  const bool reads_much =
+      plan.tile_columns < plan.extents[column_loop] &&
+      std::count_if(plan.body.begin(), plan.body.end(), is_far) * plan.extents[column_loop] >=
+          least_prefetched_elements;
   const auto write = [&](const Routine& routine, std::size_t fallback) {
-    FunctionWriter writer(assembler, plan, routine);
+    FunctionWriter writer(assembler, plan, routine, reads_much);
     const std::size_t entry = writer.write(fallback);
     runner.frame_bytes = std::max(runner.frame_bytes, writer.frame_bytes());
     return entry;
