@@ -25,7 +25,7 @@ bool has_loops(const scalar::Kernel& kernel) {
 struct Optimized::Parts {
   std::shared_ptr<const Program> simplified;
   std::vector<const Guard*> guards;
-  /// A guard's check counts only if no check before it has spoilt its value.
+  /// How many guards come before any op that may throw, so that their failure is the outcome.
   std::size_t sure_guards = 0;
   loops::Script script;
   scalar::Executable kernels;
@@ -40,9 +40,9 @@ Optimized::Optimized(std::shared_ptr<const Program> program)
   loops::Dataflow flow = loops::lower(*parts.simplified, parts.guards, Target::process);
   for (const loops::Effect& effect : flow.effects) {
     const auto* check = std::get_if<loops::Check>(&effect.what);
-    if (check == nullptr) continue;
-    if (static_cast<std::size_t>(check->code) > parts.guards.size()) break;
-    parts.sure_guards = check->code;
+    const std::size_t code = check != nullptr ? check->code : 0;
+    if (code == parts.guards.size() + 1) break;
+    if (code <= parts.guards.size()) parts.sure_guards = std::max(parts.sure_guards, code);
   }
   parts.script = loops::script_of(std::move(flow), program_->inputs.size(), Target::process);
   for (const scalar::Kernel& kernel : parts.script.kernels) {

@@ -286,7 +286,8 @@ class Improviser {
       if (way == 0) x.at(row) = -x[dice_.below(x.dim(0))];
       if (way == 1) x.at(ellipsis, column) += within(x(ellipsis, column).shape());
       if (way == 2) x.at(rows) = within(x(rows).shape());
-      if (way == 3 && x.rank() > 1) x.at(rows, column) += within(x(rows, column).shape());
+      if (way == 3 && x.rank() > 1)
+        x.at(rows, ellipsis, column) += within(x(rows, ellipsis, column).shape());
     }
     return tamed(x);
   }

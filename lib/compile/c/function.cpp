@@ -45,7 +45,14 @@ class FunctionWriter {
     declare_arenas();
     for (const loops::Action& action : script_.actions) {
       if (const auto* launch = std::get_if<loops::Launch>(&action)) {
-        body_ += scalar::c_block(script_.kernels[launch->kernel], pointers_);
+        std::vector<std::string> buffers;
+        for (std::size_t i = 0; i < launch->binding_count; ++i) {
+          const auto [pointer, bytes] = script_.bindings[launch->first_binding + i];
+          const std::string& array = pointers_[pointer];
+          buffers.push_back(
+              bytes == 0 ? array : text('(', array, " + ", bytes, " / (long)sizeof *", array, ')'));
+        }
+        body_ += scalar::c_block(script_.kernels[launch->kernel], buffers);
       } else if (const auto* fill = std::get_if<loops::Fill>(&action)) {
         body_ += text("  for (long i = 0; i < ", fill->count, "; ++i) ",
                       pointers_[fill->to.pointer], '[', fill->to.offset,

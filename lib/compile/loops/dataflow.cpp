@@ -70,9 +70,9 @@ void Dataflow::store(BufferId buffer, const Region& region, Term term,
                      Store{buffer, domain_with(region.shape), index_of(region), term, reduction}});
 }
 
-void Dataflow::check(Term condition, int code) {
+void Dataflow::check(Term condition, int code, Term served) {
   if (terms_.constant_of(condition) == 1.0) return;
-  effects.push_back({static_cast<Term>(terms_.size()), Check{condition, code}});
+  effects.push_back({static_cast<Term>(terms_.size()), Check{condition, code, served}});
 }
 
 void Dataflow::add_call(Call call) {

@@ -70,6 +70,7 @@ struct Store {
 struct Check {
   Term term;
   int code;
+  Term served = no_term;  // if there is one, the check is needed only if that is
 };
 
 /// An eager op or, with no step, the product of two matrices and perhaps a bias to add to its rows.
@@ -80,6 +81,11 @@ struct Call {
   std::uint32_t output_count;
   bool must_run;
 };
+
+/// Whether a product of such matrices suits the tiles, and is too small for blocking or threads.
+inline bool is_one_block(const Shape& a, const Shape& b) {
+  return a[0] > 2 && b[1] > 2 && b[0] <= 256 && size_of(b) <= 8192;
+}
 
 struct Effect {
   Term position;  // how many terms there were before it
@@ -113,10 +119,14 @@ class Dataflow {
   BufferId add_buffer(Buffer buffer);
   /// The buffer that holds the term. A new one gets that shape, if there is one.
   BufferId home_of(Term term, const Shape* shape = nullptr);
+  BufferId existing_home_of(Term term) const {
+    const auto found = homes_.find(term);
+    return found != homes_.end() ? found->second : no_buffer;
+  }
   /// The axes of `region` are the loops. A buffer's stores must follow one another.
   void store(BufferId buffer, const Region& region, Term term,
              std::optional<scalar::Reduction> reduction = {});
-  void check(Term condition, int code);
+  void check(Term condition, int code, Term served = no_term);
   void add_call(Call call);
 
   const scalar::Builder& terms() const { return terms_; }

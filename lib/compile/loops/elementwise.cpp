@@ -210,7 +210,8 @@ ElementRule plain_rule(const Step& step, DType input, DType result) {
     const auto apply = [opcode = op.opcode, arity](const Number* x) {
       return x->apply(opcode, arity > 1 ? x[1] : Number(), arity > 2 ? x[2] : Number());
     };
-    return {apply, 0, scalar::is_guarded(op.opcode), op.opcode <= O::subtract};
+    return {apply, 0, scalar::is_guarded(op.opcode), op.opcode <= O::subtract,
+            op.opcode == O::xdivy};
   }
   for (const Composed& op : composed) {
     if (op.name == name && contains(op.dtypes, input)) return {op.apply};
@@ -238,6 +239,7 @@ ElementRule ElementRules::from_formula(const Program& formula) {
     if (rules.back() == nullptr) return {};
     rule.call_count += rules.back()->call_count;
     rule.is_guarded = rules.back()->is_guarded;
+    rule.is_quotient = rules.back()->is_quotient;
   }
   rule.apply = [&formula, rules](const Number* x) {
     Dataflow* flow = x->flow;

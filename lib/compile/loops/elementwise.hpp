@@ -12,9 +12,10 @@ namespace xtape::detail::loops {
 struct ElementRule {
   /// One element of the result, from one of each input.
   std::function<Number(const Number* x)> apply;
-  int call_count = 0;       // of eager kernels
-  bool is_guarded = false;  // as `mul_no_nan` is
-  bool is_sum = false;      // or a difference
+  int call_count = 0;        // of eager kernels
+  bool is_guarded = false;   // as `mul_no_nan` is
+  bool is_sum = false;       // or a difference
+  bool is_quotient = false;  // a guarded one, as derivatives have
 };
 
 class ElementRules {

@@ -105,7 +105,7 @@ Region cell_numbers(const Shape& shape, AxisSet loops) {
 
 bool is_small(const Shape& shape) {
   const std::int64_t size = size_of(shape);
-  return size <= 16 || (size <= 64 && axes_over(shape, 8) == 0);
+  return size < 16 || (size <= 64 && axes_over(shape, 8) == 0);
 }
 
 Grid uniform_grid(const Dataflow& flow, const Shape& shape, Term term) {

@@ -234,6 +234,10 @@ void Lowering::expect(Number condition) {
   flow_.check(condition.term, static_cast<int>(guard_codes_.size()) + 1);
 }
 
+void Lowering::assume(Number condition, Term served) {
+  flow_.check(condition.term, static_cast<int>(guard_codes_.size()) + 2, served);
+}
+
 Grid& Lowering::grid_of(Slot slot) {
   std::unique_ptr<Grid>& grid = grids_[slot];
   if (!grid) grid = std::make_unique<Grid>(constant_grid(flow_, program_.slots[slot].constant));

@@ -195,7 +195,8 @@ bool Lowering::lower_roll(const Step& step) {
 }
 
 bool Lowering::lower_patch(const Step& step) {
-  Grid &x = input(step, 0), &value = input(step, 1);
+  const Slot base = program_.inputs_of(step)[0];
+  Grid &x = grid_of(base), &value = input(step, 1);
   const Attrs attributes = attributes_of(step);
   const Region place{attribute<Integers>(attributes, "shape"),
                      attribute<Integers>(attributes, "strides"),
@@ -226,12 +227,13 @@ bool Lowering::lower_patch(const Step& step) {
   if (!pays(unrolled)) return false;
   const AxisSet loops = usual_loops(x.shape) & ~unrolled;
   const bool cuts_loops = picked(part.shape, loops) != picked(x.shape, loops);
-  const bool is_better_in_place =
-      x.cells.empty() && size_of(x.shape) > 4096 + 4 * size_of(part.shape);
+  const bool is_in_memory =
+      x.cells.empty() || (facts_[base].first_patch != no_slot && facts_[base].uses_but_views > 1);
+  const bool is_better_in_place = is_in_memory && size_of(x.shape) > 512 + 4 * size_of(part.shape);
   if (cuts_loops && (run > most_parts || is_better_in_place) && target_ != Target::c) return false;
 
   Grid result{x.shape, x.dtype, loops, {}, {}, x.is_derivative};
-  const bool dies = program_.last_uses[program_.inputs_of(step)[0]] == step.first_operand;
+  const bool dies = program_.last_uses[base] == step.first_operand;
   if (dies && x.loops == loops && !x.cells.empty()) {
     result.cells = std::move(x.cells);
     cells_made_ -= count_of(result.cells);

@@ -47,26 +47,46 @@ std::optional<Grid> Lowering::unrolled_product(Grid& a, const Region& left, Grid
       usual_loops(shape) & axes_over(shape, 8) & ~unrolled_in(a, left) & ~unrolled_in(b, right);
   const AxisSet batch = only(rank - 2) - 1;
   const std::int64_t cells = cell_count(shape, loops);
-  if (cell_count(shape, loops | batch) * depth > most_unrolled ||
+  // A Jacobian's columns are the rows of one tall matrix, and would have to be stored first.
+  const bool is_tall = depth <= 8 && a.unrolled() != 0 && b.unrolled() != 0;
+  if (cell_count(shape, loops | batch) * depth > (is_tall ? 3 : 1) * most_unrolled ||
       cells * depth > most_unrolled_in_all) {
     return {};
   }
   // One large matrix is better left to the tiles of the eager op, unless it is in lanes already.
   const auto is_at_hand = [](const Grid& x) { return x.unrolled() != 0 || is_small(x.shape); };
   const bool is_thin = loops != 0 && depth <= 4 && cells <= 4;
-  if (!(is_at_hand(a) && is_at_hand(b)) && (loops & batch) == 0 && !is_thin) return {};
+  const bool is_stack = loops != 0 && (loops & ~batch) == 0 && depth <= 16;
+  if (!(is_at_hand(a) && is_at_hand(b)) && !is_stack && !is_thin) return {};
 
   Grid result{shape, a.dtype, loops, {}, {}, a.is_derivative || b.is_derivative};
   const std::vector<Term> x = cells_of(flow_, a, left, loops), y = cells_of(flow_, b, right, loops);
-  for (std::int64_t i = 0; i < cells * depth; ++i) {
-    const Term term = addend((number(x[i]) * number(y[i])).term, result.is_derivative);
-    if (i % depth == 0) {
-      result.cells.push_back(term);
-    } else {
-      result.cells.back() = flow_.apply(Opcode::add, result.cells.back(), term);
+  // Zeros spread through a product as long as what they meet is finite.
+  std::set<Term> left_out;
+  for (std::int64_t cell = 0; cell < cells; ++cell) {
+    Number sum = number(addend(flow_.constant(a.dtype, 0), result.is_derivative));
+    for (std::int64_t i = cell * depth; i < (cell + 1) * depth; ++i) {
+      const Term other = flow_.is_zero(x[i]) ? y[i] : flow_.is_zero(y[i]) ? x[i] : no_term;
+      if (other != no_term && !flow_.is_constant(other) && can_assume()) {
+        left_out.insert(other);
+      } else {
+        sum = sum + number(addend((number(x[i]) * number(y[i])).term, true));
+      }
     }
+    result.cells.push_back(sum.term);
   }
+  assume_finite(left_out);
   return result;
+}
+
+// A sum is finite only if all its terms are, and costs less than a test of each.
+void Lowering::assume_finite(const std::set<Term>& terms) {
+  std::optional<Number> sum;
+  for (const Term term : terms) {
+    if (!known_finite_.insert(term).second) continue;
+    sum = sum ? *sum + number(term) : number(term);
+  }
+  if (sum) assume(sum->apply(Opcode::is_finite));
 }
 
 // A call that needs no tensors, on two matrices that are [m, k] and [n, k].
@@ -83,6 +103,12 @@ std::optional<Grid> Lowering::called_product(const Step& step, const Region& lef
   };
   add_input(0, left);
   add_input(1, swapped(right, 0, 1));
+  if (Place& b = call.inputs[1];
+      is_one_block(left.shape, b.region.shape) && b.region.strides[1] != 1) {
+    // All the steps of a recurrence's gradient share this copy.
+    Grid transposed{b.region.shape, input(step, 1).dtype, 0, {}, b};
+    b = {packed_buffer(flow_, transposed), whole(transposed.shape)};
+  }
   if (step.input_count > 2) add_input(2, whole({right.shape[0]}));
   call.first_output = flow_.add_buffer({input(step, 0).dtype, result_shape(step)});
   Grid result = buffer_grid(flow_, call.first_output);

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <memory>
+#include <set>
+#include <unordered_set>
 
 #include "compile/loops/elementwise.hpp"
 #include "compile/loops/grid.hpp"
@@ -33,6 +35,12 @@ class Lowering {
     std::uint32_t patch_count = 0;  // for that first one, the length of the run
   };
 
+  /// A term with no loops that is one point of a term with some.
+  struct Element {
+    Term of;
+    std::int64_t position;
+  };
+
   // lower.cpp
   const Method* method_for(const Step& step);
   void study();
@@ -42,8 +50,11 @@ class Lowering {
   void add_output(Slot slot);
   bool lower_guard(const Step& step);
   bool lower_requirement(const Step& step);
-  /// Leaves the whole call to the eager ops where the condition is false.
+  /// Leaves the whole call to the eager ops, which may throw, where the condition is false.
   void expect(Number condition);
+  /// The same, for a shortcut that holds but for rare values. With a term, only if that is used.
+  void assume(Number condition, Term served = no_term);
+  bool can_assume() const { return may_start_over_ && target_ != Target::c; }
 
   Grid& grid_of(Slot slot);
   Grid& input(const Step& step, std::size_t i) { return grid_of(program_.inputs_of(step)[i]); }
@@ -62,6 +73,11 @@ class Lowering {
   std::optional<Grid> mapped_with(const ElementRule& rule, const Shape& shape,
                                   Span<Grid* const> operands, AxisSet loops, std::int64_t budget);
   std::optional<Grid> reduced(Grid& x, AxisSet axes, scalar::Reduction reduction);
+  Term applied(const ElementRule& rule, const Term* operands, std::size_t count,
+               bool is_derivative);
+  Term with_shared_reciprocal(Term term);
+  void note_elements(Grid& x);
+  void map_in_loops(const ElementRule& rule, Span<const Term* const> operands, Grid& result);
   /// An addend, which may vanish if it is a zero whose sign is open.
   Term addend(Term term, bool is_derivative);
 
@@ -84,6 +100,8 @@ class Lowering {
   std::optional<Grid> unrolled_product(Grid& a, const Region& left, Grid& b, const Region& right);
   std::optional<Grid> called_product(const Step& step, const Region& left, const Region& right);
 
+  void assume_finite(const std::set<Term>& terms);
+
   // lower_solves.cpp
   bool lower_factoring(const Step& step);
   bool lower_solve(const Step& step);
@@ -97,6 +115,9 @@ class Lowering {
   std::vector<const ElementRule*> step_rules_;
   std::vector<SlotFacts> facts_;
   std::vector<std::unique_ptr<Grid>> grids_;
+  std::unordered_map<Term, Term> first_quotients_, reciprocals_;  // by the divisor
+  std::unordered_set<Term> known_finite_;
+  std::unordered_map<Term, Element> elements_;
   std::int64_t cells_made_ = 0;
   bool may_start_over_ = true;  // no step has an effect that would happen twice
 };

@@ -9,6 +9,7 @@
 #include "core/map.hpp"
 #include "core/pool.hpp"
 #include "ops/array/movement.hpp"
+#include "ops/product/blocking.hpp"
 #include "ops/product/gemm.hpp"
 #include "program/interpret.hpp"
 
@@ -18,9 +19,13 @@ namespace {
 /// A run that needs no more working space has it on the stack.
 constexpr std::int64_t stack_bytes = 16 << 10;
 
+/// The kernels around a product of this size use wide vectors too, so the clock is low already.
+constexpr std::int64_t least_wide_work = 2048;
+
 std::int64_t table_bytes(const Script& script) {
-  const std::size_t each = sizeof(void*) + sizeof(Tensor);
-  return scalar::rounded_up(static_cast<std::int64_t>(script.pointer_count * each), 64);
+  const std::size_t bytes = script.pointer_count * (sizeof(void*) + sizeof(Tensor)) +
+                            script.most_bindings * sizeof(void*);
+  return scalar::rounded_up(static_cast<std::int64_t>(bytes), 64);
 }
 
 // Its working space holds the pointers and their tensors, the arenas, and the kernels' scratch.
@@ -34,6 +39,7 @@ class Run {
         inputs_(inputs),
         pointers_(reinterpret_cast<void**>(space)),
         tensors_(reinterpret_cast<Tensor*>(pointers_ + script.pointer_count)),
+        bound_(reinterpret_cast<void**>(tensors_ + script.pointer_count)),
         scratch_(space + table_bytes(script)) {
     std::uninitialized_default_construct(tensors_ + arena_count, tensors_ + script.pointer_count);
     for (Pointer arena = 0; arena < arena_count; ++arena) {
@@ -54,7 +60,11 @@ class Run {
     }
     for (const Action& action : script_.actions) {
       if (const auto* launch = std::get_if<Launch>(&action)) {
-        if (const int code = kernels_.run(launch->kernel, pointers_, scratch_)) return code;
+        const Binding* binding = script_.bindings.data() + launch->first_binding;
+        for (std::size_t i = 0; i < launch->binding_count; ++i) {
+          bound_[i] = static_cast<std::byte*>(pointers_[binding[i].pointer]) + binding[i].bytes;
+        }
+        if (const int code = kernels_.run(launch->kernel, bound_, scratch_)) return code;
       } else {
         std::visit([&](const auto& other) { perform(other); }, action);
       }
@@ -116,9 +126,24 @@ class Run {
       const auto matrix = [&](const Multiply::Factor& x) {
         return Matrix<T>{at<T>(x.first), x.row_stride, x.column_stride};
       };
-      gemm<T>(action.m, action.n, action.k, matrix(action.a), matrix(action.b),
-              at<T>(action.product), action.n, Update::assign,
-              action.bias ? at<T>(*action.bias) : nullptr);
+      const T* bias = action.bias ? at<T>(*action.bias) : nullptr;
+      const Matrix<T> a = matrix(action.a), b = matrix(action.b);
+      T* const c = at<T>(action.product);
+      if (!action.is_one_block) {
+        return gemm<T>(action.m, action.n, action.k, a, b, c, action.n, Update::assign, bias);
+      }
+      const bool fills_wide =
+          action.n * sizeof(T) > 32 && action.m * action.n * action.k >= least_wide_work;
+      const auto& tiles = tile_kernels<T>(fills_wide ? Width::wide : Width::narrow);
+      tiles.multiply({action.m,
+                      action.n,
+                      action.k,
+                      a,
+                      {b.data, b.row_stride, tiles.width},
+                      c,
+                      action.n,
+                      Update::assign,
+                      bias});
     });
   }
 
@@ -151,6 +176,7 @@ class Run {
   Inputs inputs_;
   void** pointers_;
   Tensor* tensors_;
+  void** bound_;
   std::byte* scratch_;
 };
 

@@ -5,7 +5,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <tuple>
+
+#include "compile/scalar/eager.hpp"
 
 namespace xtape::detail::loops {
 namespace {
@@ -16,7 +19,14 @@ using Level = std::uint32_t;
 constexpr std::int64_t least_large = 4096;
 /// A stage whose reads would cut it into more boxes has them copied first.
 constexpr std::size_t most_boxes = 36;
+/// From this size on a few sums cost less than a trip through memory.
+constexpr std::int64_t least_recomputed = 256;
+constexpr std::size_t most_recomputed = 8;
 constexpr std::int64_t size_of_a_call = std::numeric_limits<std::int64_t>::max();
+
+bool is_smooth(Opcode opcode) {
+  return opcode <= Opcode::negative || opcode == Opcode::divide || scalar::is_guarded(opcode);
+}
 
 struct Time {
   Level level = 0;
@@ -53,8 +63,9 @@ class Scheduler {
   struct Facts {
     Level level = 0;
     std::uint32_t stage = 0;
-    std::uint8_t uses = 0;  // 2 stands for more, and for an effect's
-    bool may_sink = false;  // running it later keeps no large array any longer
+    std::uint8_t uses = 0;     // 2 stands for more, and for an effect's
+    bool is_compared = false;  // so it must not be computed twice, with other roundings
+    bool may_sink = false;     // running it later keeps no large array any longer
   };
 
   // Any stage can make these for itself.
@@ -92,6 +103,7 @@ class Scheduler {
       while (effect > 0 && flow_.effects[effect - 1].position == term) {
         const auto& what = flow_.effects[--effect].what;
         if (const auto* check = std::get_if<Check>(&what)) {
+          if (check->served != no_term && facts_[check->served].uses == 0) continue;
           is_live_[effect] = true;
           facts_[check->term].uses = 2;
         } else if (const auto* call = std::get_if<Call>(&what)) {
@@ -99,18 +111,24 @@ class Scheduler {
           is_live_[effect] = true;
           for (const Place& input : call->inputs) need(input.buffer);
         } else if (is_live_[effect]) {
-          facts_[std::get<Store>(what).term].uses = 2;
+          const Store& store = std::get<Store>(what);
+          facts_[store.term].uses = 2;
+          facts_[store.term].is_compared |= store.reduction != scalar::Reduction::sum;
         }
       }
       if (term == 0) return;
       if (facts_[term - 1].uses == 0) continue;
       for_each_source(term - 1, need);
-      for_each_operand(term - 1, [&](Term x) { facts_[x].uses = facts_[x].uses == 0 ? 1 : 2; });
+      for_each_operand(term - 1, [&](Term operand) {
+        facts_[operand].uses = facts_[operand].uses == 0 ? 1 : 2;
+        facts_[operand].is_compared |= !is_smooth(flow_.terms()[term - 1].opcode);
+      });
     }
   }
 
   Level in_order(Level level, std::int64_t size) {
-    if (size >= least_large) level = floor_ = std::max(level, floor_);
+    if (size > 1) level = std::max(level, floor_);
+    if (size >= least_large) floor_ = level;
     highest_ = std::max(highest_, level);
     return level;
   }
@@ -222,28 +240,78 @@ class Scheduler {
   }
 
   template <class Visit>
-  void for_each_input(const Stage& stage, const Visit& visit) const {
-    for (const Stage::Item item : stage.items) {
-      if (item.effect == no_effect) {
-        for_each_operand(item.term, visit);
-      } else {
-        visit(item.term);
-      }
-    }
+  void for_each_input(Stage::Item item, const Visit& visit) const {
+    item.effect == no_effect ? for_each_operand(item.term, visit) : visit(item.term);
   }
 
-  // Has other stages store the terms of theirs that this one uses.
+  template <class Visit>
+  void for_each_input(const Stage& stage, const Visit& visit) const {
+    for (const Stage::Item item : stage.items) for_each_input(item, visit);
+  }
+
+  bool is_stored(Term term) const {
+    const BufferId home = flow_.existing_home_of(term);
+    return home != no_buffer && is_live_[flow_.buffers[home].first_writer];
+  }
+
+  // Has the term's own stage store it.
+  void load(Stage& stage, Term term) {
+    const BufferId home = flow_.home_of(term);
+    const std::uint32_t store = flow_.buffers[home].first_writer;
+    stage.loaded.emplace(term, home);
+    is_live_.resize(flow_.effects.size());
+    if (!is_live_[store]) stages_[facts_[term].stage].items.push_back({term, store});
+    is_live_[store] = true;
+  }
+
+  /// What it takes to compute a term again.
+  struct Recipe {
+    std::vector<Term> computed, loaded;
+    std::set<BufferId> sources;
+  };
+
+  bool add_to_recipe(Recipe& recipe, Term term, const Stage& stage) const {
+    if (term == no_term) return true;
+    const bool is_scalar = flow_.domain_of(term) != stage.domain;
+    if (is_free(term)) {
+      if (!is_scalar)
+        for_each_source(term, [&](BufferId source) { recipe.sources.insert(source); });
+    } else if (is_scalar || is_stored(term)) {
+      recipe.loaded.push_back(term);
+      if (!is_scalar) recipe.sources.insert(flow_.existing_home_of(term));
+    } else {
+      const scalar::Instruction& made = flow_.terms()[term];
+      recipe.computed.push_back(term);
+      if (made.opcode > Opcode::negative || facts_[term].is_compared ||
+          recipe.computed.size() > most_recomputed)
+        return false;
+      return std::all_of(made.operands.begin(), made.operands.end(),
+                         [&](Term operand) { return add_to_recipe(recipe, operand, stage); });
+    }
+    return recipe.sources.size() <= 2;
+  }
+
+  // Gets the stage the terms of others that it uses. One that is a few sums of what is stored
+  // anyway, as in a stencil's gradient, is computed again.
   void connect(std::uint32_t number) {
     Stage& stage = stages_[number];
+    const bool is_long = size_of(stage.domain) >= least_recomputed;
+    std::set<Term> foreign, recomputed;
     for_each_input(stage, [&](Term term) {
       if (is_free(term) || facts_[term].stage == number) return;
-      const BufferId home = flow_.home_of(term);
-      const std::uint32_t store = flow_.buffers[home].first_writer;
-      stage.loaded.emplace(term, home);
-      is_live_.resize(flow_.effects.size());
-      if (!is_live_[store]) stages_[facts_[term].stage].items.push_back({term, store});
-      is_live_[store] = true;
+      is_long ? void(foreign.insert(term)) : load(stage, term);
     });
+    for (const Term wanted : foreign) {
+      Recipe recipe;
+      if (!add_to_recipe(recipe, wanted, stage)) recipe = {{}, {wanted}, {}};
+      for (const Term term : recipe.loaded) {
+        if (recomputed.count(term) == 0) load(stage, term);
+      }
+      recomputed.insert(recipe.computed.begin(), recipe.computed.end());
+    }
+    for (const Term term : recomputed) {
+      if (stage.loaded.count(term) == 0) stage.items.push_back({term, no_effect});
+    }
   }
 
   std::size_t cut(Stage& stage, const std::vector<Term>& reads) const {
@@ -274,11 +342,12 @@ class Scheduler {
       return ordered.push_back(std::move(stage));
     }
     // An effect right after its term frees the register soonest.
-    const auto is_earlier = [](Stage::Item a, Stage::Item b) { return a.term < b.term; };
-    const auto effects = std::partition_point(stage.items.begin(), stage.items.end(),
-                                              [](auto item) { return item.effect == no_effect; });
-    std::stable_sort(effects, stage.items.end(), is_earlier);
-    std::inplace_merge(stage.items.begin(), effects, stage.items.end(), is_earlier);
+    const auto is_earlier = [](Stage::Item a, Stage::Item b) {
+      return std::pair(a.term, a.effect + 1) < std::pair(b.term, b.effect + 1);
+    };
+    const auto rest = std::is_sorted_until(stage.items.begin(), stage.items.end(), is_earlier);
+    std::sort(rest, stage.items.end(), is_earlier);
+    std::inplace_merge(stage.items.begin(), rest, stage.items.end(), is_earlier);
 
     std::vector<Term> patched;
     for_each_input(stage, [&](Term term) {

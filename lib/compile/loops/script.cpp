@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compile/loops/emit.hpp"
+#include "compile/passes/formulas.hpp"
 #include "compile/scalar/plan.hpp"
 
 namespace xtape::detail::loops {
@@ -11,6 +12,32 @@ namespace {
 
 /// A larger array comes from the pool when it is due, so that eager ops can use its memory later.
 constexpr std::int64_t largest_in_an_arena = 64 << 10;
+
+/// A longer kernel is unlikely to come twice.
+constexpr std::size_t longest_shared = 20'000;
+
+std::string key_of(const scalar::Kernel& kernel) {
+  std::string key;
+  append_bytes(key,
+               std::array{kernel.extents.size(), kernel.streams.size(), kernel.functions.size()});
+  for (const std::int64_t extent : kernel.extents) append_bytes(key, extent);
+  for (const scalar::Function& function : kernel.functions) append_bytes(key, function.kernel);
+  for (const scalar::Stream& stream : kernel.streams) {
+    append_bytes(key, stream.buffer);
+    append_bytes(key, stream.type);
+    for (std::size_t loop = 0; loop < kernel.extents.size(); ++loop)
+      append_bytes(key, stream.strides[loop]);
+  }
+  for (const scalar::Instruction& made : kernel.body) {
+    const auto kind = static_cast<std::uint32_t>(made.opcode) << 16 |
+                      static_cast<std::uint32_t>(made.type) << 8 |
+                      static_cast<std::uint32_t>(made.reduction);
+    append_bytes(
+        key, std::array{kind, made.operands[0], made.operands[1], made.operands[2], made.target});
+    append_bytes(key, made.immediate);
+  }
+  return key;
+}
 
 class Arena {
  public:
@@ -211,15 +238,28 @@ class Writer {
         Multiply{flow_.buffers[a.buffer].dtype, a.region.shape[0], b.region.shape[1],
                  a.region.shape[1], factor(a), factor(b),
                  call.inputs.size() > 2 ? std::optional(first_of(call.inputs[2])) : std::nullopt,
-                 addresses_[call.first_output]});
+                 addresses_[call.first_output],
+                 is_one_block(a.region.shape, b.region.shape) && b.region.strides[1] == 1});
   }
 
   void launch(const Stage& stage) {
-    for (scalar::Kernel& kernel : emitter_.kernels_of(stage)) {
+    for (auto& [kernel, bindings] : emitter_.kernels_of(stage)) {
       if (kernel.body.empty()) continue;
-      script_.actions.emplace_back(Launch{script_.kernels.size()});
-      script_.kernels.push_back(std::move(kernel));
+      script_.actions.emplace_back(
+          Launch{number_of(std::move(kernel)), script_.bindings.size(), bindings.size()});
+      script_.bindings.insert(script_.bindings.end(), bindings.begin(), bindings.end());
+      script_.most_bindings = std::max(script_.most_bindings, bindings.size());
     }
+  }
+
+  std::size_t number_of(scalar::Kernel kernel) {
+    const std::size_t next = script_.kernels.size();
+    const std::size_t number =
+        kernel.body.size() > longest_shared
+            ? next
+            : kernel_numbers_.try_emplace(key_of(kernel), next).first->second;
+    if (number == next) script_.kernels.push_back(std::move(kernel));
+    return number;
   }
 
   Dataflow& flow_;
@@ -230,6 +270,7 @@ class Writer {
   Emitter emitter_;
   Arena arenas_[arena_count];
   std::vector<Pointer> vacant_pointers_;
+  std::unordered_map<std::string, std::size_t> kernel_numbers_;
   Script script_;
 };
 

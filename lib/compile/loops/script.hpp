@@ -6,8 +6,8 @@
 
 namespace xtape::detail::loops {
 
-/// A position in a run's table of pointers, which is the table of buffers that kernels take. First
-/// come the arenas, one for each of `arena_dtypes`, then the inputs, and then other tensors.
+/// A position in a run's table of pointers. First come the arenas, one for each of `arena_dtypes`,
+/// then the inputs, and then other tensors.
 using Pointer = std::uint32_t;
 
 inline constexpr DType arena_dtypes[] = {float64, float32, int64, int32, boolean};
@@ -42,8 +42,16 @@ struct Fill {
   std::int64_t count, bits;
 };
 
+/// An address in bytes, as one of a kernel's buffers.
+struct Binding {
+  Pointer pointer;
+  std::int64_t bytes;
+};
+
+/// Steps of a loop that was unrolled differ only in their bindings, and share one kernel.
 struct Launch {
   std::size_t kernel;
+  std::size_t first_binding, binding_count;
 };
 
 /// A matrix product, with a bias for its rows or without.
@@ -57,6 +65,7 @@ struct Multiply {
   Factor a, b;
   std::optional<Address> bias;
   Address product;
+  bool is_one_block;  // so that the tiles can read it where it lies
 };
 
 struct Invoke {
@@ -74,9 +83,11 @@ using Action = std::variant<Launch, Fill, Allocate, Release, Multiply, Invoke>;
 struct Script {
   std::vector<scalar::Kernel> kernels;
   std::vector<Action> actions;
+  std::vector<Binding> bindings;
   std::vector<std::optional<Argument>> outputs;
 
   Pointer pointer_count = 0;
+  std::size_t most_bindings = 0;               // of one launch
   std::int64_t arena_bytes[arena_count] = {};  // multiples of 64
   std::vector<std::size_t> packed_inputs;      // those that are needed in row-major order
   std::vector<std::pair<Pointer, Tensor>> constants;

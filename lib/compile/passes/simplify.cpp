@@ -20,6 +20,9 @@ constexpr std::int64_t most_unmerged = 16;
 /// A fused op's own kernel beats its formula, but for few elements or short rows.
 constexpr std::int64_t most_expanded = 64, longest_expanded_row = 4;
 
+/// What folding may keep for good, which eagerly lived only for a moment.
+constexpr std::int64_t most_kept_bytes = 256 << 20;
+
 class Simplifier {
  public:
   Simplifier(std::shared_ptr<const Program> original, Target target)
@@ -92,7 +95,12 @@ class Simplifier {
       if (!expand(kept, results)) program_->steps.push_back(kept);
       remember(step, inputs, results);
     }
-    for (const Slot slot : inputs) is_needed_[slot] = true;
+    for (const Slot slot : inputs) {
+      const bool is_folded = slot < original_.slots.size() && program_->is_constant(slot) &&
+                             !original_.is_constant(slot);
+      if (is_folded && !is_needed_[slot]) kept_bytes_ += program_->bytes_of(slot);
+      is_needed_[slot] = true;
+    }
   }
 
   bool fold(const Step& step, const std::vector<Slot>& inputs, bool may_spend) {
@@ -101,6 +109,8 @@ class Simplifier {
     };
     const bool is_foldable = step.def->is_pure || step.def == &Guard::def();
     if (!is_foldable || !std::all_of(inputs.begin(), inputs.end(), is_known)) return false;
+    const bool is_large = step.output_count > 0 && size_of(step.first_output) > most_expanded;
+    if (kept_bytes_ > most_kept_bytes && is_large && target_ != Target::c) return false;
     Tensors operands, outputs(step.output_count);
     for (const Slot slot : inputs) {
       const Program::SlotInfo& info = program_->slots[slot];
@@ -161,8 +171,8 @@ class Simplifier {
     const Slot first = program_->inputs_of(step)[0];
     const Program::SlotInfo& info = program_->slots[first];
     if (name == "Dense" || is_half(info.dtype) || is_complex(info.dtype)) return false;
-    return target_ == Target::c || name == "AddN" || size_of(first) <= most_expanded ||
-           info.shape.back() <= longest_expanded_row;
+    return target_ == Target::c || name == "AddN" || name == "CountTrue" ||
+           size_of(first) <= most_expanded || info.shape.back() <= longest_expanded_row;
   }
 
   bool expand(const Step& step, Slot* results) {
@@ -194,6 +204,7 @@ class Simplifier {
   std::shared_ptr<Program> program_;
   Target target_;
   Formulas formulas_;
+  std::int64_t kept_bytes_ = 0;
   std::vector<bool> is_needed_;  // by slot: a step that stays may use it
   std::unordered_map<std::uint64_t, Slot> numbers_[dtype_count];
   std::unordered_map<std::string, std::vector<Slot>> merged_;
