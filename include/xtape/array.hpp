@@ -60,7 +60,7 @@ XTAPE_API Tensor stack_rows(std::initializer_list<std::initializer_list<Operand>
 }
 
 /// A matrix of scalar tensors and numbers, row by row: `stack({{a, -b}, {b, a}})`. Larger values
-/// of one shape give the result further axes.
+/// of one shape give the result further axes. One row alone is just that list.
 template <class = void>  // so that a list that the overload above takes is never ambiguous
 Tensor stack(std::initializer_list<std::initializer_list<Operand>> rows) {
   return detail::stack_rows(rows);

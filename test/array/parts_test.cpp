@@ -185,6 +185,8 @@ TEST_CASE("stack takes rows, and concat numbers") {
   const Tensor a = constant(2.0F), b = constant(3.0F);
   CHECK_TENSOR(stack({{a, -b}, {b, 1}}), constant({{2.0F, -3.0F}, {3.0F, 1.0F}}));
   CHECK_TENSOR(stack({{1, 0, 0}, {0, 0, a}}), constant({{1.0F, 0.0F, 0.0F}, {0.0F, 0.0F, 2.0F}}));
+  CHECK_TENSOR(stack({{a, b}}), stack({a, b}));
+  CHECK_TENSOR(stack({{a}, {b}}), stack({a, b}));
   CHECK_ERROR(ShapeError, "same length", stack({{a, b}, {a, b, a}}));
   CHECK_TENSOR(concat({0.0, stack({a, b}), 7}, 0), constant({0.0F, 2.0F, 3.0F, 7.0F}));
   CHECK_VALUES(concat({zeros({2, 1}), 1}, -1), {0, 1, 0, 1});

@@ -205,7 +205,8 @@ Tensor detail::stack_rows(std::initializer_list<std::initializer_list<Operand>> 
   }
   Tensors values(operands.size());
   resolve_operands(Pack::function, operands, values.data());
-  const Tensor flat = stack(values);
+  Tensor flat = stack(values);
+  if (rows.size() == 1) return flat;  // as `stack({{a, b}})` has always been
   return reshape(flat, joined({rows.size(), rows.begin()->size()}, values[0].shape()));
 }
 
