@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 
+#include "xtape/sparse.hpp"
 #include "xtape/tensor.hpp"
 #include "xtape/variable.hpp"
 
@@ -36,6 +37,12 @@ struct OdeOptions {
   /// A constant `M` in `M dy/dt = f(t, y)`, which is `[n, n]` for the `n` elements of `y`. If it is
   /// singular, the equations must be of index 1, and `start` must meet the algebraic ones.
   Tensor mass = {};
+  /// Whether stiff steps use `sparse::jacobian` and sparse factors, as suits a large state whose
+  /// elements each depend on few others.
+  bool sparse = false;
+  /// In place of `mass`, and it implies `sparse`. Its rows of zeros are the algebraic equations,
+  /// and its other rows must be independent. A derivative in its values is a GradientError.
+  std::optional<xtape::sparse::Matrix> sparse_mass = none;
 };
 
 /// Solves `dy/dt = f(t, y)` from `y(times[0]) = start`, and stacks `y` at each of `times`, which is

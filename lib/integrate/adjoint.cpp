@@ -25,7 +25,8 @@ class Return {
         knots_(problem.inputs[input::knots]),
         knot_gradients_(needed[input::knots] ? knots_.size() : 0),
         wanted_(needed),
-        totals_(needed.size()) {
+        totals_(needed.size()),
+        retaker_(problem.equation.settings, 1) {
     // A step's inputs are a slope's, and then some that have no gradient.
     wanted_[0] = wanted_[1] = needed[input::knots];
     wanted_[2] = true;
@@ -46,7 +47,7 @@ class Return {
     read_clock(stride, shares, inputs[0], inputs[1]);
     inputs.insert(inputs.end(), {tensor({stride.length}, {}), unknowns,
                                  problem_.inputs[input::masses], totals_[2]});
-    Tensors gradients = pull_back_of(kind, inputs)(inputs);
+    Tensors gradients = pull_back(kind, inputs);
     totals_[2] = std::move(gradients[2]);
     for (std::size_t i = input::captures; i < totals_.size(); ++i) {
       if (!wanted_[i]) continue;
@@ -110,8 +111,9 @@ class Return {
     }
   }
 
-  Evaluator& pull_back_of(StepKind kind, const Tensors& samples) {
-    if (const auto found = pull_backs_.find(kind); found != pull_backs_.end()) return found->second;
+  Tensors pull_back(StepKind kind, const Tensors& inputs) {
+    if (const auto found = pull_backs_.find(kind); found != pull_backs_.end())
+      return found->second(inputs);
     const PureFunction& slope = *problem_.equation.slope;
     const std::size_t count = wanted_.size();
     const auto step = [&](const Tensors& all) {
@@ -120,16 +122,17 @@ class Return {
         point.insert(point.end(), all.data() + input::captures, all.data() + count);
         return slope(std::move(point))[0];
       };
-      const Tensor& masses = all[count + 2];
-      const StepTensors tensors{all[0], all[1],         all[count],
-                                all[2], all[count + 1], masses.size() > 0 ? masses : Tensor()};
-      return Tensors{retake(kind, slope_at, tensors, 1)};
+      const StepTensors tensors{all[0], all[1], all[count], all[2], all[count + 1], all[count + 2]};
+      return Tensors{retaker_.retake(kind, slope_at, tensors)};
     };
-    const auto pull_back = [&](const Tensors& all) {
+    const auto in_ops = [&](const Tensors& all) {
       return pull_back_some("odeint", step, all, wanted_, {all.back()});
     };
+    // A sparse Jacobian's pattern may change from step to step, so no recording stands for it.
+    if (problem_.equation.settings.is_sparse && Journal::unknowns_of(kind) > 0)
+      return in_ops(inputs);
     const std::string key = text("step back ", static_cast<int>(kind), ' ', key_for(wanted_));
-    return pull_backs_.emplace(kind, slope.derived(key, pull_back, samples)).first->second;
+    return pull_backs_.emplace(kind, slope.derived(key, in_ops, inputs)).first->second(inputs);
   }
 
   const Problem& problem_;
@@ -138,6 +141,7 @@ class Return {
   Doubles knot_gradients_;
   std::vector<bool> wanted_;
   Tensors totals_;
+  Retaker retaker_;
   std::map<StepKind, Evaluator> pull_backs_;
 };
 

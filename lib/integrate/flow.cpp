@@ -16,10 +16,6 @@ namespace {
 // closely, but its memory does not grow with the number of inputs.
 constexpr std::int64_t most_tangents = 16, most_tangent_elements = 1 << 18;
 
-Tensor masses_in(const Tensors& inputs) {
-  return inputs[input::masses].size() > 0 ? inputs[input::masses] : Tensor();
-}
-
 // The inputs of a slope, with room for those that change, in the shapes that it was recorded for.
 Tensors slope_inputs(const PureFunction& slope, const Tensors& inputs) {
   const Program& program = slope.program();
@@ -30,6 +26,15 @@ Tensors slope_inputs(const PureFunction& slope, const Tensors& inputs) {
                                                : packed(inputs[all.size()]));
   }
   return all;
+}
+
+// The slope as a function of the state alone.
+Function of_state(const PureFunction& slope, Tensors inputs) {
+  return [&slope, inputs = std::move(inputs)](const Tensor& state) {
+    Tensors point = inputs;
+    point[2] = state;
+    return slope(std::move(point))[0];
+  };
 }
 
 // For a few doubles, `convert` takes longer to choose its loop than to run it.
@@ -161,7 +166,7 @@ Problem widened(const Problem& problem, const Tensors& seeds, std::int64_t count
 }
 
 PureSystem::PureSystem(const Equation& equation, const Tensors& inputs)
-    : System(equation.width, masses_in(inputs)),
+    : System(equation.width, inputs[input::masses], equation.settings),
       equation_(equation),
       knots_(doubles_of(inputs[input::knots])),
       knot_count_(inputs[input::knots].dim(-1)),
@@ -199,24 +204,30 @@ void PureSystem::slope(const Leg& leg, double distance, const Doubles& y, Double
   evaluate(slope_, leg, distance, y, result);
 }
 
+Tensors PureSystem::first_inputs(const Leg& leg, double distance, const Doubles& y) const {
+  Tensors inputs = slope_inputs(*equation_.first_slope, slope_.inputs);
+  write({leg.time_at(distance)}, inputs[0]);
+  write({leg.direction}, inputs[1]);
+  write(y, inputs[2]);
+  return inputs;
+}
+
 void PureSystem::jacobian(const Leg& leg, double distance, const Doubles& y, Doubles& result) {
   if (jacobian_ == nullptr) {
     const PureFunction& slope = *equation_.first_slope;
-    const Tensors inputs = slope_inputs(slope, slope_.inputs);
-    write({leg.time_at(distance)}, inputs[0]);
-    write({leg.direction}, inputs[1]);
-    write(y, inputs[2]);
+    const Tensors inputs = first_inputs(leg, distance, y);
     const auto in_the_state = [&](const Tensors& all) {
-      const auto of_state = [&](const Tensor& state) {
-        Tensors point = all;
-        point[2] = state;
-        return slope(std::move(point))[0];
-      };
-      return Tensors{xtape::jacobian(of_state, all[2])};
+      return Tensors{xtape::jacobian(of_state(slope, all), all[2])};
     };
     jacobian_.reset(new Call{Evaluator(slope.derived("jacobian", in_the_state, inputs)), inputs});
   }
   evaluate(*jacobian_, leg, distance, y, result);
+}
+
+// It is not recorded, since its pattern follows any indices that the state or the captures give.
+sparse::Matrix PureSystem::sparse_jacobian(const Leg& leg, double distance, const Doubles& y) {
+  const Tensors inputs = first_inputs(leg, distance, y);
+  return sparse_jacobians_(of_state(*equation_.first_slope, inputs), inputs[2]);
 }
 
 Tensors Flow::solve(const Tensors& inputs) const {

@@ -42,6 +42,7 @@ class PureSystem final : public System {
 
   void slope(const Leg& leg, double distance, const Doubles& y, Doubles& result) override;
   void jacobian(const Leg& leg, double distance, const Doubles& y, Doubles& result) override;
+  sparse::Matrix sparse_jacobian(const Leg& leg, double distance, const Doubles& y) override;
 
   /// The time there and its rate, for each block.
   void read_clock(const Leg& leg, double distance, double* times, double* rates) const;
@@ -54,6 +55,8 @@ class PureSystem final : public System {
     Addresses addresses{inputs};
   };
 
+  /// The inputs of the first block's slope there.
+  Tensors first_inputs(const Leg& leg, double distance, const Doubles& y) const;
   void evaluate(Call& call, const Leg& leg, double distance, const Doubles& y, Doubles& result);
 
   const Equation& equation_;
@@ -63,6 +66,7 @@ class PureSystem final : public System {
   Doubles times_, rates_;
   Call slope_;
   std::unique_ptr<Call> jacobian_;
+  SparseJacobians sparse_jacobians_;
 };
 
 class Flow final : public Solver {

@@ -7,7 +7,7 @@
 namespace xtape::detail::ode {
 namespace {
 
-// Beyond this, the Jacobian and its factors take more than a hundred megabytes.
+// Beyond this, a dense Jacobian and its factors take more than a hundred megabytes.
 constexpr std::size_t widest_turned_implicit = 2000;
 // Keeps a leg that is a whole number of steps, but for rounding, from one more.
 constexpr double rounding_slack = 1e-9;
@@ -37,9 +37,9 @@ Integrator::Integrator(System& system, const Settings& settings, Doubles start, 
       max_step_(settings.max_step.value_or(settings.method == Method::rk4 ? HUGE_VAL : span_ / 10)),
       tolerances_(settings, system.width, journal != nullptr),
       may_switch_(settings.method == Method::automatic && !system.has_mass &&
-                  system.width <= widest_turned_implicit),
+                  (settings.is_sparse || system.width <= widest_turned_implicit)),
       explicit_(system, tolerances_, may_switch_),
-      radau_(system, tolerances_, settings.dtype),
+      radau_(system, tolerances_, settings),
       state_{std::move(start), {}},
       is_implicit_(settings.method == Method::stiff || system.has_mass),
       // A few times the step, in a part's own time, at which an explicit method resolves that part.
@@ -74,7 +74,8 @@ void Integrator::enter(const Leg& leg) {
   leg_ = &leg;
   distance_ = 0;
   attempts_ = 0;
-  if (leg.follows_jump && system_.constraints.has_elements()) settle();
+  // Only settling finds out that a sparse mass is singular other than by rows of zeros.
+  if (leg.follows_jump && (system_.constraints.has_elements() || settings_.mass_pattern)) settle();
   if (has_slope_ || leg.length == 0) return;
   system_.slope(leg, 0, state_.y, state_.slope);
   has_slope_ = true;
@@ -91,9 +92,11 @@ void Integrator::settle() {
   const RadauStepper::Settling outcome = radau_.settle(*leg_, state_.y);
   radau_.forget();
   if (outcome == RadauStepper::Settling::singular) {
-    fail<ValueError>(settings_.function,
-                     "the algebraic equations do not determine their unknowns at t = ", leg_->from,
-                     ": the mass matrix makes a problem of an index above 1");
+    fail<ValueError>(
+        settings_.function,
+        "the algebraic equations do not determine their unknowns at t = ", leg_->from,
+        ": the mass matrix makes a problem of an index above 1",
+        settings_.mass_pattern ? ", or has dependent rows that are not all zeros" : "");
   }
   if (outcome == RadauStepper::Settling::diverged) {
     fail<ValueError>(settings_.function, "the state is inconsistent at t = ", leg_->from,
@@ -195,7 +198,10 @@ void Integrator::choose_method() {
   if (doubts_ < patience_) return;
   if (!is_implicit_) {
     const auto width = static_cast<double>(system_.width);
-    const double implicit_cost = 2 + width * width / 250;  // of a step, in explicit ones
+    // Of a step, in explicit ones. Sparse factors are reckoned as those of a grid in two
+    // dimensions.
+    const double implicit_cost =
+        settings_.is_sparse ? 20 + 4 * std::sqrt(width) : 2 + width * width / 250;
     const double steps_left = std::abs(end_of(legs_.back()) - leg_->time_at(distance_)) / length_;
     const double affordable =
         std::min(25 * implicit_cost, static_cast<double>(settings_.max_steps) / 2);
@@ -231,11 +237,13 @@ void Integrator::fail_as_singular() const {
 void Integrator::run_out_of_steps() const {
   const bool is_forced =
       settings_.method == Method::dormand_prince || settings_.method == Method::rk4;
-  const bool is_too_wide = !is_implicit_ && system_.width > widest_turned_implicit;
+  const bool is_too_wide =
+      !is_implicit_ && !settings_.is_sparse && system_.width > widest_turned_implicit;
   fail<ValueError>(
       settings_.function, "did not converge: max_steps (", settings_.max_steps,
       ") is too few to go from t = ", leg_->time_at(distance_), " to ", end_of(*leg_),
-      is_forced || is_too_wide ? "; the equation may be stiff, and need Method::stiff" : "");
+      is_forced || is_too_wide ? "; the equation may be stiff, and need Method::stiff" : "",
+      is_too_wide ? " and the option `sparse`" : "");
 }
 
 }  // namespace xtape::detail::ode

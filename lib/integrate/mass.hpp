@@ -1,7 +1,7 @@
 // A mass matrix, split into a constant for the steppers and a part that carries its derivatives.
 #pragma once
 
-#include "xtape/tensor.hpp"
+#include "xtape/integrate.hpp"
 
 namespace xtape::detail::ode {
 
@@ -9,8 +9,8 @@ namespace xtape::detail::ode {
 /// value z is y and g is f, and only their derivatives differ.
 class Mass {
  public:
-  /// `matrix` may be undefined.
-  Mass(const char* function, const Tensor& matrix, const Tensor& start);
+  /// The options may have no mass. A sparse one has no derivatives, so nothing is restated.
+  Mass(const char* function, const integrate::OdeOptions& options, const Tensor& start);
 
   /// As a System takes them, or empty.
   const Tensor& masses() const { return masses_; }
@@ -23,7 +23,11 @@ class Mass {
   Tensor slope(const Tensor& f, const Tensor& rate) const;
 
  private:
+  void take_dense(const char* function, const Tensor& matrix, const Tensor& start);
+  void take_sparse(const char* function, const sparse::Matrix& matrix, const Tensor& start);
+
   Tensor masses_, constraints_;
+  Tensor is_algebraic_;  // for each element, in place of a sparse mass's constraints
   Tensor state_variation_, slope_variation_;  // zero, or undefined if nothing follows the matrix
 };
 

@@ -25,12 +25,24 @@ Settings checked_settings(const char* function, const Tensor& start, const OdeOp
                      "got ", rtol, ", ", atol, ", ", max_step, " and ", options.max_steps);
   }
   const Method method = options.method;
-  if (options.mass.defined() && method != Method::stiff && method != Method::automatic) {
+  const bool is_sparse = options.sparse || options.sparse_mass;
+  if (is_sparse && options.mass.defined()) {
+    fail<ValueError>(function, "a sparse solve takes its mass as sparse_mass, but mass is set");
+  }
+  if ((options.mass.defined() || options.sparse_mass) && method != Method::stiff &&
+      method != Method::automatic) {
     fail<ValueError>(function, "a mass needs Method::stiff or Method::automatic");
   }
-  return {
-      function,         dtype, method, std::max(rtol, epsilon_of(dtype)), atol, options.max_step,
-      options.max_steps};
+  return {function,
+          dtype,
+          method,
+          std::max(rtol, epsilon_of(dtype)),
+          atol,
+          options.max_step,
+          options.max_steps,
+          is_sparse && start.size() > 0,
+          options.sparse_mass && start.size() > 0 ? SparseAccess::pattern(*options.sparse_mass)
+                                                  : nullptr};
 }
 
 Tensor checked_knots(const char* function, const Tensor& times, const Tensor& jumps) {
@@ -56,7 +68,7 @@ class Arguments {
         settings_(checked_settings(function, start, options)),
         knots_(checked_knots(function, times, options.jumps)),
         time_count_(times.size()),
-        mass_(function, options.mass, start),
+        mass_(function, options, start),
         start_(mass_.to_unknowns(start)),
         first_time_(in_dtype(times[0], settings_.dtype)) {}
 

@@ -9,8 +9,6 @@
 namespace xtape::detail::ode {
 namespace {
 
-using Complex = std::complex<double>;
-
 constexpr int most_iterations = 7;
 
 // An eigenvalue of the inverse of the tableau, with its vectors. Along these, Newton's system for
@@ -55,12 +53,14 @@ const Modes& modes() {
 
 }  // namespace
 
-RadauStepper::RadauStepper(System& system, const Tolerances& tolerances, DType dtype)
+RadauStepper::RadauStepper(System& system, const Tolerances& tolerances, const Settings& settings)
     : system_(system),
       tolerances_(tolerances),
-      slack_(std::max(1.0, 0.1 / std::cbrt(tolerances.rtol()))) {
+      slack_(std::max(1.0, 0.1 / std::cbrt(tolerances.rtol()))),
+      matrices_(newton_matrices(system, settings)) {
   const double rtol = slack_ * tolerances.rtol();
-  newton_tolerance_ = std::max(10 * epsilon_of(dtype) / rtol, std::min(0.03, std::sqrt(rtol)));
+  newton_tolerance_ =
+      std::max(10 * epsilon_of(settings.dtype) / rtol, std::min(0.03, std::sqrt(rtol)));
 }
 
 void RadauStepper::forget() {
@@ -77,32 +77,15 @@ void RadauStepper::accept() {
 }
 
 void RadauStepper::update_jacobian(const Leg& leg, double distance, const Doubles& y) {
-  const std::size_t width = system_.width;
-  jacobian_.resize(width * width);
-  system_.jacobian(leg, distance, y, jacobian_);
-  jacobian_norm_ = 0;
-  for (std::size_t i = 0; i < width; ++i) {
-    double sum = 0;
-    for (double& element : Span<double>(&jacobian_[i * width], width)) {
-      if (!std::isfinite(element)) element = 0;  // as that of sqrt(y) at 0, which y may soon leave
-      sum += std::abs(element);
-    }
-    jacobian_norm_ = std::max(jacobian_norm_, sum);
-  }
+  jacobian_norm_ = matrices_->update_jacobian(leg, distance, y);
   has_jacobian_ = is_jacobian_fresh_ = true;
   factored_length_ = 0;
 }
 
 bool RadauStepper::factor(double length) {
   if (std::abs(length - factored_length_) <= 1e-3 * length) return true;
-  const auto factor_mode = [&](auto& lu, const auto& mode) {
-    auto* matrix = lu.matrix(system_.width);
-    for (std::size_t i = 0; i < jacobian_.size(); ++i) matrix[i] = -jacobian_[i];
-    system_.mass.add_to(mode.value / length, matrix);
-    return lu.factor();
-  };
   const bool is_regular =
-      factor_mode(real_lu_, modes().real) && factor_mode(complex_lu_, modes().complex);
+      matrices_->factor(modes().real.value / length, modes().complex.value / length);
   factored_length_ = is_regular ? length : 0;
   return is_regular;
 }
@@ -132,15 +115,15 @@ double RadauStepper::iterate(const Stride& stride, const Doubles& y) {
     for (std::size_t i = 0; i < y.size(); ++i) point_[i] = y[i] + increments_[stage][i];
     system_.slope(*stride.leg, stride.distance_at(radau::shares[stage]), point_, slopes_[stage]);
   }
-  const auto solve_mode = [&](const auto& mode, auto& lu, auto& part, auto& change) {
+  const auto solve_mode = [&](const auto& mode, auto& part, auto& change) {
     mode.project(increments_, part);
     mode.project(slopes_, change);
     system_.mass.add_product(-mode.value / stride.length, part, change);
-    lu.solve(change);
+    matrices_->solve(change);
   };
   const Modes& mode = modes();
-  solve_mode(mode.real, real_lu_, real_part_, real_);
-  solve_mode(mode.complex, complex_lu_, complex_part_, complex_);
+  solve_mode(mode.real, real_part_, real_);
+  solve_mode(mode.complex, complex_part_, complex_);
   Doubles& largest = real_part_;
   for (std::size_t i = 0; i < y.size(); ++i) {
     largest[i] = 0;
@@ -189,7 +172,7 @@ double RadauStepper::estimate_error(const Stride& stride, const State& from,
   }
   const auto filtered = [&] {
     system_.mass.add_product(1 / stride.length, real_part_, real_);
-    real_lu_.solve(real_);
+    matrices_->solve(real_);
     return tolerances_.measure(real_, from.y, result) / slack_;
   };
   real_ = from.slope;
@@ -245,24 +228,16 @@ Attempt RadauStepper::try_step(const Stride& stride, const State& from, State& t
 
 // The ranges of the mass and of the constraints are at right angles, so one sum states both aims.
 RadauStepper::Settling RadauStepper::settle(const Leg& leg, Doubles& y) {
-  const std::size_t width = system_.width;
-  Doubles moved(y.size()), slope(y.size()), column(width), product;
+  Doubles moved(y.size()), slope(y.size());
   for (int iteration = 0; iteration < 50; ++iteration) {
     update_jacobian(leg, 0, y);
-    double* matrix = real_lu_.matrix(width);
-    for (std::size_t j = 0; j < width; ++j) {
-      for (std::size_t i = 0; i < width; ++i) column[i] = jacobian_[i * width + j];
-      product.assign(width, 0);
-      system_.constraints.add_product(1.0, column, product);
-      for (std::size_t i = 0; i < width; ++i) matrix[i * width + j] = product[i];
-    }
-    system_.mass.add_to(1.0, matrix);
-    if (!real_lu_.factor()) return iteration == 0 ? Settling::singular : Settling::diverged;
+    if (!matrices_->factor_constrained())
+      return iteration == 0 ? Settling::singular : Settling::diverged;
     system_.slope(leg, 0, y, slope);
     Doubles change(y.size());
     system_.constraints.add_product(-1.0, slope, change);
     system_.mass.add_product(-1.0, moved, change);
-    real_lu_.solve(change);
+    matrices_->solve(change);
     for (std::size_t i = 0; i < y.size(); ++i) {
       y[i] += change[i];
       moved[i] += change[i];

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <array>
-#include <complex>
 
-#include "integrate/envelope_lu.hpp"
-#include "integrate/system.hpp"
+#include "integrate/newton_matrices.hpp"
 
 namespace xtape::detail::ode {
 
@@ -13,7 +11,7 @@ namespace xtape::detail::ode {
 /// fast.
 class RadauStepper {
  public:
-  RadauStepper(System& system, const Tolerances& tolerances, DType dtype);
+  RadauStepper(System& system, const Tolerances& tolerances, const Settings& settings);
 
   Attempt try_step(const Stride& stride, const State& from, State& to);
   /// Says that the last attempt is where the next will start.
@@ -42,12 +40,10 @@ class RadauStepper {
   double slack_;             // the estimate is of order 3, so it may be this many tolerances
   double newton_tolerance_;  // in the estimate's
 
-  Doubles jacobian_;
+  std::unique_ptr<NewtonMatrices> matrices_;
   double jacobian_norm_ = 0;
   bool has_jacobian_ = false, is_jacobian_fresh_ = false;
   double factored_length_ = 0;
-  EnvelopeLu<double> real_lu_;
-  EnvelopeLu<std::complex<double>> complex_lu_;
 
   std::array<Doubles, 3> increments_, accepted_increments_, slopes_;
   double length_ = 0, error_ = 0, accepted_length_ = 0, accepted_error_ = 0;
@@ -56,7 +52,7 @@ class RadauStepper {
   bool is_retry_ = true;
 
   Doubles point_, real_, real_part_;
-  std::vector<std::complex<double>> complex_, complex_part_;
+  std::vector<Complex> complex_, complex_part_;
 };
 
 }  // namespace xtape::detail::ode

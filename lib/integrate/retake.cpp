@@ -29,27 +29,39 @@ Tensor retake_explicit(const ExplicitTableau& tableau, SlopeInOps slope, const S
   return y;
 }
 
-Tensor retake_radau(SlopeInOps slope, const StepTensors& step, int orders) {
+}  // namespace
+
+Tensor Retaker::times_masses(const StepTensors& step, int index, const Tensor& x) const {
+  if (!settings_.mass_pattern) return times_blocks(step.masses[index], x);
+  const Tensor columns = reshape(x, {-1, settings_.mass_pattern->width, 1});
+  return reshape(matmul(sparse_matrix_in(step.masses, index, settings_.mass_pattern), columns),
+                 x.shape());
+}
+
+Tensor Retaker::follow_root(const Function& residual, const Tensor& root) {
+  return with_implicit_derivatives(residual, root, orders_,
+                                   settings_.is_sparse ? &sparse_jacobians_ : nullptr);
+}
+
+Tensor Retaker::retake_radau(SlopeInOps slope, const StepTensors& step) {
   const auto residual = [&](const Tensor& stages) {
     Tensors slopes, sums;
     for (int i = 0; i < 3; ++i) slopes.push_back(slope(step.times[i], step.rate, stages[i]));
     for (const double* weights : radau::weights) sums.push_back(weighted_sum(weights, slopes));
     const Tensor increments = stages - step.y;
-    return (step.masses.defined() ? times_blocks(step.masses[0], increments) : increments) -
+    return (step.masses.size() > 0 ? times_masses(step, 0, increments) : increments) -
            stack(sums) * step.length;
   };
-  return with_implicit_derivatives(residual, step.unknowns, orders)[2];
+  return follow_root(residual, step.unknowns)[2];
 }
 
-Tensor retake_settling(SlopeInOps slope, const StepTensors& step, int orders) {
+Tensor Retaker::retake_settling(SlopeInOps slope, const StepTensors& step) {
   const auto residual = [&](const Tensor& y) {
-    return times_blocks(step.masses[0], y - step.y) +
-           times_blocks(step.masses[1], slope(step.times[0], step.rate, y));
+    return times_masses(step, 0, y - step.y) +
+           times_masses(step, 1, slope(step.times[0], step.rate, y));
   };
-  return with_implicit_derivatives(residual, step.unknowns[0], orders);
+  return follow_root(residual, step.unknowns[0]);
 }
-
-}  // namespace
 
 Span<const double> shares_of(StepKind kind) {
   switch (kind) {
@@ -64,7 +76,7 @@ Span<const double> shares_of(StepKind kind) {
   }
 }
 
-Tensor retake(StepKind kind, SlopeInOps slope, const StepTensors& step, int orders) {
+Tensor Retaker::retake(StepKind kind, SlopeInOps slope, const StepTensors& step) {
   if (step.y.size() == 0) return step.y;
   switch (kind) {
     case StepKind::classical:
@@ -72,23 +84,26 @@ Tensor retake(StepKind kind, SlopeInOps slope, const StepTensors& step, int orde
     case StepKind::dormand_prince:
       return retake_explicit(dormand_prince, slope, step);
     case StepKind::radau:
-      return retake_radau(slope, step, orders);
+      return retake_radau(slope, step);
     default:
-      return retake_settling(slope, step, orders);
+      return retake_settling(slope, step);
   }
 }
 
 // A Newton step with a constant Jacobian makes one more order right, and one of length zero leaves
 // the value alone.
-Tensor with_implicit_derivatives(FunctionRef<Tensor(const Tensor&)> residual, Tensor root,
-                                 int orders) {
+Tensor with_implicit_derivatives(const Function& residual, Tensor root, int orders,
+                                 SparseJacobians* sparse_jacobians) {
   const std::int64_t size = root.size();
-  const Tensor slopes = [&] {
+  const Function divide = [&]() -> Function {
     const Pause hidden;
-    return reshape(jacobian(residual, root), {size, size});
+    if (sparse_jacobians != nullptr) return factorized((*sparse_jacobians)(residual, root));
+    return [slopes = reshape(jacobian(residual, root), {size, size})](const Tensor& b) {
+      return linalg::solve(slopes, b);
+    };
   }();
   for (int order = 0; order < orders; ++order) {
-    const Tensor change = linalg::solve(slopes, reshape(variation_of(residual(root)), {size}));
+    const Tensor change = divide(reshape(variation_of(residual(root)), {size}));
     root = root - reshape(change, root.shape());
   }
   return root;

@@ -18,12 +18,29 @@ struct StepTensors {
   Tensor masses;    // as a System takes them
 };
 
-/// The state after the step, whose derivatives are right up to `orders`.
-Tensor retake(StepKind kind, SlopeInOps slope, const StepTensors& step, int orders);
+class Retaker {
+ public:
+  /// Derivatives will be right up to `orders`.
+  Retaker(const Settings& settings, int orders) : settings_(settings), orders_(orders) {}
 
-/// `root`, which is a constant zero of `residual`, with the implicit function's derivatives.
-Tensor with_implicit_derivatives(FunctionRef<Tensor(const Tensor&)> residual, Tensor root,
-                                 int orders);
+  /// The state after the step.
+  Tensor retake(StepKind kind, SlopeInOps slope, const StepTensors& step);
+
+ private:
+  Tensor retake_radau(SlopeInOps slope, const StepTensors& step);
+  Tensor retake_settling(SlopeInOps slope, const StepTensors& step);
+  Tensor follow_root(const Function& residual, const Tensor& root);
+  Tensor times_masses(const StepTensors& step, int index, const Tensor& x) const;
+
+  const Settings& settings_;
+  int orders_;
+  SparseJacobians sparse_jacobians_;
+};
+
+/// `root`, which is a constant zero of `residual`, with the implicit function's derivatives. The
+/// Jacobian is dense, or one of `sparse_jacobians`.
+Tensor with_implicit_derivatives(const Function& residual, Tensor root, int orders,
+                                 SparseJacobians* sparse_jacobians = nullptr);
 
 /// The matrix times each block of `x`.
 Tensor times_blocks(const Tensor& matrix, const Tensor& x);

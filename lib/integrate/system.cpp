@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "xtape/creation.hpp"
+
 namespace xtape::detail::ode {
 namespace {
 
@@ -37,11 +39,31 @@ Magnitudes magnitudes_of(std::size_t count, const Element& element) {
   return all;
 }
 
-BlockMatrix matrix_in(const Tensor& masses, std::size_t index, std::size_t width) {
-  return {doubles_of(masses).data() + index * width * width, width};
+BlockMatrix matrix_in(const Tensor& masses, int index, std::size_t width,
+                      const Settings& settings) {
+  const Doubles values = doubles_of(masses);
+  if (!all_finite(values)) {
+    fail<ValueError>(settings.function, "expected a finite mass, got a NaN or an infinity");
+  }
+  if (!settings.mass_pattern) return {values.data() + index * width * width, width};
+  return BlockMatrix(sparse_matrix_in(masses, index, settings.mass_pattern));
 }
 
 }  // namespace
+
+sparse::Matrix sparse_matrix_in(const Tensor& masses, int index,
+                                const SharedPattern& mass_pattern) {
+  const std::int64_t count = mass_pattern->count();
+  return index == 0 ? SparseAccess::make(mass_pattern, masses(Slice{0, count}))
+                    : sparse::diag(masses(Slice{count, none}));
+}
+
+sparse::Matrix SparseJacobians::operator()(const Function& f, const Tensor& x) {
+  if (!of_present_)
+    of_present_ = sparse::jacobian([this](const Tensor& at) { return present_(at); });
+  present_ = f;
+  return of_present_(x);
+}
 
 BlockMatrix::BlockMatrix(const double* dense, std::size_t width)
     : width_(width), is_identity_(dense == nullptr) {
@@ -50,11 +72,35 @@ BlockMatrix::BlockMatrix(const double* dense, std::size_t width)
   }
 }
 
-System::System(std::size_t block_width, const Tensor& masses)
+BlockMatrix::BlockMatrix(const sparse::Matrix& matrix)
+    : width_(matrix.shape()[0]), is_identity_(false) {
+  const Doubles values = doubles_of(matrix.values());
+  SparseAccess::pattern(matrix)->for_each([&](std::size_t at, std::size_t i, std::size_t j) {
+    if (values[at] != 0) elements_.push_back({i, j, values[at]});
+  });
+}
+
+sparse::Matrix BlockMatrix::to_sparse() const {
+  const auto n = static_cast<std::int64_t>(width_);
+  if (is_identity_) return sparse::diag(ones({n}, float64));
+  Int32s rows, columns;
+  Doubles values;
+  for (const Element& e : elements_) {
+    rows.push_back(static_cast<std::int32_t>(e.row));
+    columns.push_back(static_cast<std::int32_t>(e.column));
+    values.push_back(e.value);
+  }
+  return {index_tensor(rows),
+          index_tensor(columns),
+          tensor_of("odeint", values, float64, {values.size()}),
+          {n, n}};
+}
+
+System::System(std::size_t block_width, const Tensor& masses, const Settings& settings)
     : width(block_width),
-      has_mass(masses.defined()),
-      mass(has_mass ? matrix_in(masses, 0, width) : BlockMatrix(nullptr, width)),
-      constraints(has_mass ? matrix_in(masses, 1, width) : BlockMatrix(nullptr, 0)) {}
+      has_mass(masses.size() > 0),
+      mass(has_mass ? matrix_in(masses, 0, width, settings) : BlockMatrix(nullptr, width)),
+      constraints(has_mass ? matrix_in(masses, 1, width, settings) : BlockMatrix(nullptr, 0)) {}
 
 Tolerances::Tolerances(const Settings& settings, std::size_t width, bool steer)
     : rtol_(settings.rtol),

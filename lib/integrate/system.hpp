@@ -12,6 +12,7 @@
 
 #include "core/span.hpp"
 #include "integrate/legs.hpp"
+#include "sparse/pattern.hpp"
 #include "xtape/integrate.hpp"
 
 namespace xtape::detail::ode {
@@ -26,6 +27,8 @@ struct Settings {
   double rtol, atol;
   std::optional<double> max_step;
   std::int64_t max_steps;
+  bool is_sparse;
+  SharedPattern mass_pattern;  // of a sparse mass
 
   Stretch stretch(bool knots_move) const {
     if (!knots_move) return Stretch::none;
@@ -33,11 +36,33 @@ struct Settings {
   }
 };
 
+/// Matrix 0 or 1 of a System's `masses`, where those are sparse.
+sparse::Matrix sparse_matrix_in(const Tensor& masses, int index, const SharedPattern& mass_pattern);
+
+/// Sparse Jacobians of one closure after another, which share a pattern while their ops are alike.
+class SparseJacobians {
+ public:
+  SparseJacobians() = default;
+  SparseJacobians(const SparseJacobians&) = delete;
+  SparseJacobians& operator=(const SparseJacobians&) = delete;
+  ~SparseJacobians() = default;
+
+  sparse::Matrix operator()(const Function& f, const Tensor& x);
+
+ private:
+  Function present_;
+  std::function<sparse::Matrix(const Tensor&)> of_present_;
+};
+
 /// A square matrix that is mostly zeros, applied to each block.
 class BlockMatrix {
  public:
   /// `dense` is row-major, or null for the identity.
   BlockMatrix(const double* dense, std::size_t width);
+  explicit BlockMatrix(const sparse::Matrix& matrix);
+
+  /// In float64.
+  sparse::Matrix to_sparse() const;
 
   bool has_elements() const { return !elements_.empty(); }
 
@@ -75,8 +100,9 @@ class BlockMatrix {
 /// `mass * dy/ds = slope`, where s is the distance along a leg.
 class System {
  public:
-  /// `masses` is undefined, or stacks the mass matrix and `constraints`.
-  System(std::size_t block_width, const Tensor& masses);
+  /// `masses` is empty, or stacks the mass matrix and `constraints`. For a sparse mass it joins the
+  /// values of the one to the diagonal of the other.
+  System(std::size_t block_width, const Tensor& masses, const Settings& settings);
   System(const System&) = delete;
   System& operator=(const System&) = delete;
   virtual ~System() = default;
@@ -84,6 +110,8 @@ class System {
   virtual void slope(const Leg& leg, double distance, const Doubles& y, Doubles& result) = 0;
   /// That of the first block, in the first block. It is row-major, and need not be exact.
   virtual void jacobian(const Leg& leg, double distance, const Doubles& y, Doubles& result) = 0;
+  /// The same as a sparse matrix.
+  virtual sparse::Matrix sparse_jacobian(const Leg& leg, double distance, const Doubles& y) = 0;
 
   const std::size_t width;
   const bool has_mass;

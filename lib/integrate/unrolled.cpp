@@ -16,7 +16,7 @@ namespace {
 class ClosureSystem final : public System {
  public:
   explicit ClosureSystem(const ClosureProblem& problem)
-      : System(problem.start.size(), problem.masses.size() > 0 ? problem.masses : Tensor()),
+      : System(problem.start.size(), problem.masses, problem.settings),
         problem_(problem),
         changes_(irregular_numbers(width)) {}
 
@@ -69,6 +69,12 @@ class ClosureSystem final : public System {
     }
   }
 
+  sparse::Matrix sparse_jacobian(const Leg& leg, double distance, const Doubles& y) override {
+    const Tensor t = scalar(leg.time_at(distance)), rate = scalar(leg.direction);
+    return sparse_jacobians_([&](const Tensor& at) { return problem_.slope(t, rate, at); },
+                             state(y));
+  }
+
   Tensor tensor(const Doubles& values, const Shape& shape) const {
     return tensor_of(problem_.settings.function, values, problem_.settings.dtype, shape);
   }
@@ -79,6 +85,7 @@ class ClosureSystem final : public System {
   const ClosureProblem& problem_;
   Doubles changes_;
   bool has_tangents_ = true;
+  SparseJacobians sparse_jacobians_;
 };
 
 Legs legs_of(const ClosureProblem& problem, bool knots_move) {
@@ -95,7 +102,8 @@ int orders_to_give() {
 Tensor retake_all(const ClosureProblem& problem, const ClosureSystem& system, const Legs& legs,
                   const Journal& journal, int orders) {
   const Tensor variations = in_dtype(variation_of(problem.knots), problem.settings.dtype);
-  StepTensors step{{}, {}, {}, problem.start, {}, system.has_mass ? problem.masses : Tensor()};
+  StepTensors step{{}, {}, {}, problem.start, {}, problem.masses};
+  Retaker retaker(problem.settings, orders);
   Tensors states;
   auto entry = journal.entries.begin();
   auto values = journal.states.begin();
@@ -119,7 +127,7 @@ Tensor retake_all(const ClosureProblem& problem, const ClosureSystem& system, co
       const auto first = values + step.y.size();
       values = first + count * step.y.size();
       step.unknowns = system.tensor({first, values}, joined({count}, step.y.shape()));
-      step.y = retake(entry->kind, problem.slope, step, orders);
+      step.y = retaker.retake(entry->kind, problem.slope, step);
     }
     if (leg.ends_at_output) states.push_back(step.y);
   }
