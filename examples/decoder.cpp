@@ -42,7 +42,7 @@ static void check_itself() {
   settings.initializer = nn::he_normal;
   random::set_seed(0);
   const llama::Model made(settings);
-  nn::save_pytorch(folder / "model.safetensors", made, {20'000});
+  nn::save_pytorch(folder, made, {20'000});
   const llama::Model loaded = llama::load(folder);
   std::filesystem::remove_all(folder);
 

@@ -186,15 +186,23 @@ inline Settings read_settings(const nn::Config& config) {
   return settings;
 }
 
-// From a folder that `save_pretrained` wrote. Matrices that are stored as halves stay so.
+// The kind of half that all the matrices are stored as, or else float32, so that none is rounded.
+inline DType matrix_dtype(const TensorMap& weights) {
+  std::optional<DType> shared;
+  for (const auto& [name, x] : weights) {
+    if (x.rank() != 2) continue;
+    if (x.dtype() != shared.value_or(x.dtype())) return float32;
+    shared = x.dtype();
+  }
+  return shared == bfloat16 || shared == float16 ? *shared : float32;
+}
+
+// From a folder that `save_pretrained` wrote.
 inline Model load(const std::string& folder) {
   Settings settings = read_settings(nn::Config(folder + "/config.json"));
   const TensorMap weights = nn::read_state_dict(folder);
   settings.tied = settings.tied && weights.count("lm_head.weight") == 0;
-  if (const auto table = weights.find("model.embed_tokens.weight"); table != weights.end()) {
-    const DType stored = table->second.dtype();
-    if (stored == bfloat16 || stored == float16) settings.dtype = stored;
-  }
+  settings.dtype = matrix_dtype(weights);
   Model model(settings);
   nn::LoadOptions options;
   options.rename = [](const std::string& name) {  // older files hold the rotary frequencies too

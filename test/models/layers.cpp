@@ -79,6 +79,19 @@ TEST_CASE("a bias of -inf hides a key in every mode, and bad options are refused
               nn::attention(three, two, two, {false, {}, 0, {}, true}));
 }
 
+TEST_CASE("a bias of the lowest float is a number like any other") {
+  const double lowest = std::numeric_limits<double>::lowest();
+  const Tensor bias = constant({{0.0, lowest}, {lowest, lowest}}, float64);
+  check_same_with_slopes(
+      [](const Tensors& x) {
+        return nn::attention(x[0], x[0], x[1], {false, {}, 0, x[2]});
+      },
+      [](const Tensors& x) {
+        return matmul(nn::softmax(matmul(x[0], x[0], {false, true}) / 2 + x[2]), x[1]);
+      },
+      {normal({2, 4}), normal({2, 3}), bias});
+}
+
 TEST_CASE("causal heads that align the ends give the last positions of the whole") {
   const nn::MultiHeadAttention heads(4, 2, {true, float64, true});
   const Tensor x = normal({2, 5, 4});

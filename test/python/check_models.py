@@ -129,7 +129,8 @@ def check_llama(folder: Path, dtype: torch.dtype, shard_size: str, **settings: A
     )
     model = transformers.LlamaForCausalLM(config)
     disturb(model)
-    model.to(dtype).save_pretrained(folder, max_shard_size=shard_size)
+    (model.model.embed_tokens if "mixed" in folder.name else model).to(dtype)
+    model.save_pretrained(folder, max_shard_size=shard_size)
     expected = greedy_logits(folder)
     compare(folder.name, run_in_xtape("llama", folder, {"x": torch.tensor(PROMPT)}), expected)
     printed = decode(folder).stdout.split()
@@ -170,6 +171,7 @@ def check_llamas(root: Path) -> None:
     llama3 = linear | {"rope_type": "llama3", "original_max_position_embeddings": 64}
     llama3 |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
     check_llama(root / "llama-3", torch.bfloat16, "1GB", rope_parameters=llama3)
+    check_llama(root / "llama-mixed", torch.bfloat16, "1GB", eos_token_id=list(range(200)))
     check_refusals(root / "llama-sharded")
 
 

@@ -128,8 +128,13 @@ Tensor within_lengths(const Tensor& lengths, std::int64_t time, std::int64_t bat
     fail<ShapeError>("Recurrent", "expected a length for each of ", batch, " examples, got shape ",
                      lengths.shape());
   }
-  const Tensor checked = gather(range(time + 1), lengths);  // which refuses one that is too long
-  return reshape(range(time), {time, 1, 1}) < expand_dims(checked, 1);
+  try {
+    // An op does the check, so that a recording holds for any lengths.
+    const Tensor checked = gather(range(time + 1), lengths);
+    return reshape(range(time), {time, 1, 1}) < expand_dims(checked, 1);
+  } catch (const ValueError& error) {
+    fail<ValueError>("Recurrent", "each length must be from 0 to ", time, " (", error.what(), ')');
+  }
 }
 
 }  // namespace

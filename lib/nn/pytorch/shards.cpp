@@ -22,6 +22,12 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+// A folder stands for the file in it that transformers would write.
+std::string file_at(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) ? (fs::path(path) / "model.safetensors").string() : path;
+}
+
 // Links are followed, as Hugging Face's cache is made of them.
 void check_stays_in_folder(const std::string& name) {
   const fs::path path(name);
@@ -152,9 +158,7 @@ namespace xtape::nn {
 using namespace detail;
 
 TensorMap read_state_dict(const std::string& path) {
-  std::error_code ignored;
-  std::string file =
-      fs::is_directory(path, ignored) ? (fs::path(path) / "model.safetensors").string() : path;
+  std::string file = file_at(path);
   if (!is_there(file) && is_there(file + index_ending)) file += index_ending;
   if (fs::path(file).extension() != ".json") return io::load_safetensors(file);
   return naming_file("load_pytorch", file, [&] { return read_shards(file); });
@@ -165,10 +169,11 @@ void save_pytorch(const std::string& path, const Module& model, SaveOptions opti
   const std::int64_t most =
       at_least(1, function, "shard_bytes", options.shard_bytes.value_or(INT64_MAX));
   const std::vector<TensorMap> shards = cut_into_shards(state_dict(model), most);
-  naming_file(function, path, [&] {
-    if (shards.size() > 1) return save_shards(path, shards);
-    save_shard(path, shards[0]);
-    remove_if_there(path + index_ending);
+  const std::string file = file_at(path);
+  naming_file(function, file, [&] {
+    if (shards.size() > 1) return save_shards(file, shards);
+    save_shard(file, shards[0]);
+    remove_if_there(file + index_ending);
   });
 }
 

@@ -8,6 +8,8 @@
 
 namespace xtape::detail {
 
+inline constexpr auto attention_function = "nn::attention";
+
 /// Operands that have been checked. The bias and the mask may be undefined.
 struct AttentionInputs {
   Tensor q, k, v, bias, mask;

@@ -14,8 +14,6 @@ namespace xtape {
 namespace detail {
 namespace {
 
-constexpr auto attention_function = "nn::attention";
-
 Shape leading_dimensions(const Tensor& x) {
   return subshape(x.shape(), 0, static_cast<std::size_t>(std::max(x.rank() - 2, 0)));
 }
