@@ -131,14 +131,6 @@ Tensors resize_in_float32(const GraphNode& node, const Tensors& inputs) {
   return call_registered(node, converted);
 }
 
-/// Measures a constant of the input's shape. The result is then a constant to `compile` and `vmap`,
-/// as it must be for the nodes that read it as a shape.
-Tensors of_shape_alone(const GraphNode& node, const Tensors& inputs) {
-  Tensors blanks;
-  for (const Tensor& x : inputs) blanks.push_back(broadcast_to(zeros({}, x.dtype()), x.shape()));
-  return call_registered(node, blanks);
-}
-
 struct Difference {
   std::string_view op;
   Tensors (*call)(const GraphNode& node, const Tensors& inputs);  // given at least one input
@@ -153,14 +145,10 @@ constexpr Difference differences[] = {{"Cast", cast_node},
                                       {"GatherNd", gather_by_policy},
                                       {"NotEqual", lenient_comparison},
                                       {"Range", range_of_rounded_length},
-                                      {"Rank", of_shape_alone},
                                       {"RealDiv", inexact_div},
                                       {"Reshape", reshape_of_empty},
                                       {"ResizeBilinear", resize_in_float32},
                                       {"ScatterNd", scatter_by_policy},
-                                      {"Shape", of_shape_alone},
-                                      {"ShapeN", of_shape_alone},
-                                      {"Size", of_shape_alone},
                                       {"SoftmaxCrossEntropyWithLogits", cross_entropy},
                                       {"TensorScatterAdd", scatter_into_by_policy},
                                       {"TensorScatterUpdate", scatter_into_by_policy}};

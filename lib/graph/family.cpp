@@ -211,50 +211,37 @@ struct BroadcastArgs : Op {
   }
 };
 
-struct Size : Op {
-  static constexpr auto name = "Size", function = name;
+/// Its result is a constant to `compile` and `vmap`, as it must be for nodes that read it as a
+/// shape.
+struct Measuring : Op {
   static constexpr auto calculus = Calculus::cut;
+  static constexpr bool ignores_values = true;
+};
+
+struct Size : Measuring {
+  static constexpr auto name = "Size", function = name;
   DType out_type = int32;
 
   void fields(Fields& field) { field("out_type", out_type, Fields::optional); }
   Tensor forward(const Tensor& x) const { return scalar_tensor(name, x.size(), out_type); }
-  Tensor batch(Batch& rows) const {
-    const std::int64_t size = checked_size(name, rows.row_shape());
-    return broadcast_to(scalar_tensor(name, size, out_type), {rows.count()});
-  }
 };
 
-struct Rank : Op {
+struct Rank : Measuring {
   static constexpr auto name = "Rank", function = name;
-  static constexpr auto calculus = Calculus::cut;
 
   static Tensor forward(const Tensor& x) { return scalar_tensor(name, x.rank(), int32); }
-  static Tensor batch(Batch& rows) {
-    return broadcast_to(scalar_tensor(name, rows.row_rank(), int32), {rows.count()});
-  }
 };
 
-struct ShapeN : Op {
+struct ShapeN : Measuring {
   static constexpr auto name = "ShapeN", function = name;
-  static constexpr auto calculus = Calculus::cut;
   DType out_type = int32;
 
   void fields(Fields& field) { field("out_type", out_type, Fields::optional); }
   Tensors forward(const Tensors& inputs) const {
     Tensors shapes;
-    for (const Tensor& x : inputs) shapes.push_back(measure(x));
+    for (const Tensor& x : inputs)
+      shapes.push_back(xtape::call("Shape", {x}, {{"out_type", out_type}})[0]);
     return shapes;
-  }
-  Tensors batch(Batch& rows) const {
-    Tensors shapes;
-    for (std::size_t input = 0; input < rows.input_count(); ++input) {
-      const Tensor dims = measure(broadcast_to(zeros({}), rows.row_shape(input)));
-      shapes.push_back(broadcast_to(dims, rows.with_rows(dims.shape())));
-    }
-    return shapes;
-  }
-  Tensor measure(const Tensor& x) const {
-    return xtape::call("Shape", {x}, {{"out_type", out_type}})[0];
   }
 };
 

@@ -7,6 +7,7 @@
 #include "linalg/spectra.hpp"
 #include "linalg/steps.hpp"
 #include "ops/casts.hpp"
+#include "ops/terms.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/linalg.hpp"
 #include "xtape/matmul.hpp"
@@ -86,7 +87,7 @@ struct Eig : Op {
     if (step.grad(1).defined()) {
       const Tensor w = conj(step.output(0));
       const Tensor turn = matmul(adjoint, before_scaling(v, step.grad(1)));
-      accumulate(right, matmul(GapDivider(w, float64)(turn, as_row(w) - as_column(w)), adjoint));
+      add_term_to(right, matmul(GapDivider(w, float64)(turn, as_row(w) - as_column(w)), adjoint));
     }
     const Tensor gradient =
         lu_solve_for(gradient_of_eig, v, lu_for(gradient_of_eig, v), right, true);

@@ -7,6 +7,7 @@
 #include "linalg/decompositions.hpp"
 #include "linalg/spectra.hpp"
 #include "linalg/steps.hpp"
+#include "ops/terms.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
 #include "xtape/elementwise.hpp"
@@ -141,7 +142,7 @@ struct SelfAdjointEig : Decomposition {
     if (step.grad(0).defined()) left = v * as_row(step.grad(0));
     if (step.grad(1).defined()) {
       const Tensor turn = matmul(v, step.grad(1), first_transposed);
-      accumulate(left, matmul(v, GapDivider(w)(turn, as_row(w) - as_column(w))));
+      add_term_to(left, matmul(v, GapDivider(w)(turn, as_row(w) - as_column(w))));
     }
     step.give(0, symmetric_part(matmul(left, v, second_transposed)));
   }
@@ -171,11 +172,11 @@ struct Svd : Decomposition {
       sum = matmul(step.output(1) * as_row(step.grad(0)), step.output(2), second_transposed);
     }
     if (step.grad(1).defined()) {
-      accumulate(sum, left_gradient(step.output(0), step.output(1), step.output(2), step.grad(1)));
+      add_term_to(sum, left_gradient(step.output(0), step.output(1), step.output(2), step.grad(1)));
     }
     if (step.grad(2).defined()) {  // V holds the left vectors of the transpose
-      accumulate(sum, matrix_transpose(left_gradient(step.output(0), step.output(2), step.output(1),
-                                                     step.grad(2))));
+      add_term_to(sum, matrix_transpose(left_gradient(step.output(0), step.output(2),
+                                                      step.output(1), step.grad(2))));
     }
     step.give(0, std::move(sum));
   }

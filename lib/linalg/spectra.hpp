@@ -8,9 +8,6 @@
 
 namespace xtape::detail {
 
-/// Adds to a sum that starts undefined.
-inline void accumulate(Tensor& sum, const Tensor& term) { sum = sum.defined() ? sum + term : term; }
-
 inline Tensor as_row(const Tensor& values) { return expand_dims(values, -2); }
 inline Tensor as_column(const Tensor& values) { return expand_dims(values, -1); }
 

@@ -32,8 +32,10 @@ enum Input { matrix, values, vectors, table, directions };
 // by n. `sum` is that of the products of their elements along the path, with the steps in any
 // order.
 template <class Visit>
-void for_each_path(std::vector<const double*> steps, int64_t n, const Visit& visit) {
-  std::sort(steps.begin(), steps.end());
+void for_each_path(const std::vector<const double*>& steps, int64_t n, const Visit& visit) {
+  // Permuting the pointers themselves would let their addresses decide how the sum rounds.
+  std::vector<std::size_t> order(steps.size());
+  std::iota(order.begin(), order.end(), 0);
   std::vector<int64_t> path(steps.size() + 1);
   const auto advance = [&] {
     return std::any_of(path.rbegin(), path.rend(),
@@ -43,9 +45,10 @@ void for_each_path(std::vector<const double*> steps, int64_t n, const Visit& vis
     double sum = 0;
     do {
       double product = 1;
-      for (std::size_t k = 0; k < steps.size(); ++k) product *= steps[k][path[k] * n + path[k + 1]];
+      for (std::size_t k = 0; k < steps.size(); ++k)
+        product *= steps[order[k]][path[k] * n + path[k + 1]];
       sum += product;
-    } while (std::next_permutation(steps.begin(), steps.end()));
+    } while (std::next_permutation(order.begin(), order.end()));
     if (sum != 0) visit(path, sum);
   } while (advance());
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dispatch/batch.hpp"
+#include "ops/moved_axis.hpp"
 #include "xtape/array.hpp"
 
 namespace xtape::detail {
@@ -10,20 +11,12 @@ namespace xtape::detail {
 /// result into rows again. Nothing that the rows share is repeated.
 template <class Function>
 Tensor side_by_side(const Batch& rows, std::size_t input, const Function& op) {
-  const auto moved = [](const Tensor& x, int from, int to) {
-    Axes order;
-    for (int axis = 0, other = 0; axis < x.rank(); ++axis) {
-      if (other == from) ++other;
-      order.push_back(axis == to ? from : other++);
-    }
-    return transpose(x, order);
-  };
   const auto all_but_last = [](const Shape& shape) { return subshape(shape, 0, shape.size() - 1); };
   const Shape& row = rows.row_shape(input);
-  const Tensor wide = op(reshape(moved(rows[input], 0, rows.row_rank(input) - 1),
+  const Tensor wide = op(reshape(with_axis_moved(rows[input], 0, rows.row_rank(input) - 1),
                                  joined(all_but_last(row), {rows.count() * row.back()})));
   const Shape parted = joined(all_but_last(wide.shape()), {rows.count(), row.back()});
-  return moved(reshape(wide, parted), wide.rank() - 1, 0);
+  return with_axis_moved(reshape(wide, parted), wide.rank() - 1, 0);
 }
 
 }  // namespace xtape::detail

@@ -2,24 +2,14 @@
 #include "xtape/vmap.hpp"
 
 #include "autodiff/gradient.hpp"
+#include "ops/moved_axis.hpp"
 #include "program/rows.hpp"
 #include "transforms/modes.hpp"
-#include "xtape/array.hpp"
 
 namespace xtape::detail {
 namespace {
 
 constexpr auto function = "vmap";
-
-Tensor with_axis_moved(const Tensor& x, int from, int to) {
-  if (from == to) return x;
-  Axes order;
-  for (int axis = 0, next = 0; axis < x.rank(); ++axis) {
-    if (next == from) ++next;
-    order.push_back(axis == to ? from : next++);
-  }
-  return transpose(x, order);
-}
 
 // Each mapped input with its rows first, and undefined in place of a shared one.
 Tensors rows_first(const Tensors& inputs, const std::vector<std::optional<int>>& axes) {

@@ -114,6 +114,12 @@ TEST_CASE("a graph that works out its own shapes is one program, and maps with n
   VmapOptions options;
   options.strict = true;
   CHECK_TENSOR(vmap(f, options)(rows), f(rows), 1e-6);
+
+  // The same ops, called outside a graph.
+  const Function line = [](const Tensor& x) {
+    return reshape(x, {call("Size", {x})[0].item<int>(), call("Rank", {x})[0].item<int>() - 1});
+  };
+  CHECK_TENSOR(vmap(line, options)(rows), reshape(rows, {2, 6, 1}));
 }
 
 TEST_CASE("a graph's checks and found lengths hold for each call of a program") {

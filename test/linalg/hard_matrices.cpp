@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "linalg/samples.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/creation.hpp"
@@ -17,8 +18,6 @@ namespace xtape::testing {
 namespace {
 
 using namespace linalg;
-
-Tensor matrix(const Literal& values, DType dtype = float64) { return constant(values, dtype); }
 
 void check_orthonormal(const Tensor& q) {
   CHECK_TENSOR(matmul(q, q, {true, false}), eye(q.dim(1), float64), 1e-11);

@@ -1,6 +1,7 @@
 // Linear algebra where the op table does not reach: large, batched, singular and empty matrices.
 #include <cmath>
 
+#include "linalg/samples.hpp"
 #include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "support/views.hpp"
@@ -20,14 +21,8 @@ namespace {
 
 using namespace linalg;
 
-Tensor normal(const Shape& shape, DType dtype = float64, std::uint64_t seed = 1) {
-  return random::Generator(seed).normal(shape, dtype);
-}
-
-Tensor matrix(const Literal& values) { return constant(values, float64); }
-
 Tensor definite(int n, DType dtype = float64) {
-  const Tensor a = normal({n, n}, dtype);
+  const Tensor a = normal({n, n}, 1, dtype);
   return matmul(a, a, {false, true}) / n + eye(n, dtype);
 }
 
@@ -35,7 +30,7 @@ Tensor definite(int n, DType dtype = float64) {
 Tensor with_spectrum(const Tensor& values, bool symmetric) {
   const std::int64_t n = values.size();
   const Tensor u = qr(normal({n, n})).q;
-  return matmul(u * values, symmetric ? u : qr(normal({n, n}, float64, 2)).q, {false, true});
+  return matmul(u * values, symmetric ? u : qr(normal({n, n}, 2)).q, {false, true});
 }
 
 void check_derivatives(const Function& f, const Tensor& x, int order = 2) {
@@ -56,11 +51,11 @@ TEST_CASE("factorisations and solves are right on both sides of every block size
       CHECK_TENSOR(matmul(l, l, {false, true}), a, tolerance);
       CHECK_TENSOR(band_part(l, -1, 0), l);
 
-      const Tensor general = matmul(qr(normal({n, n}, dtype, 3)).q, a);
+      const Tensor general = matmul(qr(normal({n, n}, 3, dtype)).q, a);
       CHECK_TENSOR(matmul(general, inv(general)), eye(n, dtype), tolerance);
       CHECK_TENSOR(slogdet(general).log_abs_det, 2 * reduce_sum(log(diag_part(l))), tolerance);
       for (const int columns : {1, 5, 75}) {
-        const Tensor b = normal({n, columns}, dtype, 4);
+        const Tensor b = normal({n, columns}, 4, dtype);
         CHECK_TENSOR(matmul(general, solve(general, b)), b, tolerance);
         CHECK_TENSOR(call("MatrixSolve", {general, b}, {{"adjoint", true}})[0],
                      solve(transpose(general), b), tolerance);

@@ -1,6 +1,7 @@
 // qr, svd, eigh, eig and pinv on matrices of many kinds, on both sides of every block size.
 #include <cmath>
 
+#include "linalg/samples.hpp"
 #include "support/shorthands.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
@@ -17,11 +18,6 @@ namespace {
 
 using namespace linalg;
 
-Tensor normal(const Shape& shape, std::uint64_t seed = 1, DType dtype = float64) {
-  return random::Generator(seed).normal(shape, dtype);
-}
-
-Tensor matrix(const Literal& values) { return constant(values, float64); }
 Tensor wide(const Tensor& x) { return cast(x, float64); }
 double largest(const Tensor& x) { return reduce_max(abs(x)).item<double>(); }
 

@@ -1,6 +1,7 @@
 // Functions of symmetric matrices, against the same functions computed without eigenvalues.
 #include <cmath>
 
+#include "linalg/samples.hpp"
 #include "support/testing.hpp"
 #include "xtape/array.hpp"
 #include "xtape/compile.hpp"
@@ -18,10 +19,6 @@ namespace xtape::testing {
 namespace {
 
 using namespace linalg;
-
-Tensor normal(const Shape& shape, std::uint64_t seed = 1) {
-  return random::Generator(seed).normal(shape, float64);
-}
 
 Tensor symmetric(const Tensor& a) { return (a + matrix_transpose(a)) / 2; }
 
@@ -52,6 +49,17 @@ TEST_CASE("symmetric_function has every derivative, however close the eigenvalue
       f = pulled_back(f, ++order);
       exact = pulled_back(exact, order);
     }
+  }
+}
+
+TEST_CASE("the bits of a third derivative do not depend on where the heap puts things") {
+  Function f = [](const Tensor& x) { return symmetric_function(x, exp); };
+  for (const std::uint64_t seed : {2, 3, 4}) f = pulled_back(f, seed);
+  const Tensor a = with_values({1, 2, 3, -0.5}), first = f(a);
+  std::vector<std::vector<double>> clutter;
+  for (std::size_t turn = 0; turn < 20; ++turn) {
+    clutter.resize(turn * 5 % 7, std::vector<double>(a.size()));
+    CHECK(same_bits(f(a), first));
   }
 }
 

@@ -8,6 +8,10 @@ if(XTAPE_SANITIZERS OR CMAKE_CROSSCOMPILING)
 endif()
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
+add_test(NAME packaging.layers
+         COMMAND ${here}/check-layers ${PROJECT_SOURCE_DIR}/docs/architecture.md
+                 ${PROJECT_SOURCE_DIR}/lib)
+
 add_test(NAME packaging.assignment_leads_to_at
          COMMAND ${CMAKE_CXX_COMPILER} -std=c++17 -fsyntax-only -DXTAPE_MISTAKE
                  -I${PROJECT_SOURCE_DIR}/include ${here}/assignment.cpp)

@@ -7,6 +7,7 @@
 #include "ops/array/family.hpp"
 #include "ops/array/movement.hpp"
 #include "ops/array/picks.hpp"
+#include "ops/moved_axis.hpp"
 #include "xtape/array.hpp"
 
 namespace xtape {
@@ -131,12 +132,7 @@ struct Gather : Picking<Gather> {
     if (rows.is_mapped(0) || batch_dims != 0) return Picking::batch(rows);
     // One table serves all the rows, which then lie where its axis was.
     const auto at = static_cast<int>(axis_in(rows.row_shape(0)));
-    Tensor picked = run(*this, rows[0], rows[1]);
-    Axes order = at;
-    for (int other = 0; other < picked.rank(); ++other) {
-      if (other != at) order.push_back(other);
-    }
-    return at == 0 ? picked : transpose(picked, order);
+    return with_axis_moved(run(*this, rows[0], rows[1]), at, 0);
   }
 };
 
