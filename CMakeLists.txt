@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(xtape VERSION 0.1.0 LANGUAGES CXX
+project(xtape VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Eager SIMD tensors with a gradient tape")
 
 # Inside another project, nothing here may set a cache entry that the parent reads.

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "op_table/op_case.hpp"
+#include "op_table/public_functions.hpp"
 #include "support/testing.hpp"
 
 namespace xtape::testing {
@@ -47,7 +48,23 @@ std::string dtype_groups(const std::vector<DType>& dtypes) {
 
 std::string code(const std::string& text) { return text.empty() ? "" : "`" + text + "`"; }
 
-std::string table_of_ops() {
+// How a user calls an op's function. Of two with one name, the op of a sparse matrix says so
+// itself.
+std::string spelling(const std::string& function, const FunctionsByPrefix& functions) {
+  if (function == "index") return "x(...)";
+  std::vector<std::string> found;
+  for (const auto& [prefix, names] : functions) {
+    for (const std::string& name : names) {
+      if (prefix + name == function) return function;
+      if (name == function && prefix != "sparse::") found.push_back(prefix + name);
+    }
+  }
+  INFO("one public header must declare " << function);
+  REQUIRE(found.size() == 1);
+  return found[0];
+}
+
+std::string table_of_ops(const FunctionsByPrefix& functions) {
   std::map<std::string, std::string> aliases;
   for (const std::string& name : registered_ops()) {
     if (op_info(name).name != name) aliases[op_info(name).name] += ", " + name;
@@ -57,11 +74,12 @@ std::string table_of_ops() {
     const OpInfo info = op_info(name);
     const OpCase* row = first_row(name);
     if (info.name != name || row == nullptr) continue;
-    lines.push_back("| " + (info.function == name ? "(`call` only)" : code(info.function)) + " | " +
-                    name + aliases[name] + " | " + code(row->numpy) + " | " + code(row->pytorch) +
-                    " | " + dtype_groups(info.dtypes) + " | " +
+    const std::string function =
+        info.function == name ? "(`call` only)" : code(spelling(info.function, functions));
+    lines.push_back("| " + function + " | " + name + aliases[name] + " | " + code(row->numpy) +
+                    " | " + code(row->pytorch) + " | " + dtype_groups(info.dtypes) + " | " +
                     (info.gradient == GradientKind::cut ? "no" : "yes") + " | " +
-                    (info.loops ? "loops" : "batched") + " |\n");
+                    (info.loops ? "**loops**" : "batched") + " |\n");
   }
   std::sort(lines.begin(), lines.end(), [](const std::string& a, const std::string& b) {
     return std::make_pair(a[2] != '`', a) < std::make_pair(b[2] != '`', b);
@@ -70,6 +88,19 @@ std::string table_of_ops() {
       "| xtape | TensorFlow | NumPy | PyTorch | dtypes | gradient | `vmap` |\n"
       "| --- | --- | --- | --- | --- | --- | --- |\n";
   for (const std::string& line : lines) table += line;
+  return table;
+}
+
+std::string table_of_other_functions(const FunctionsByPrefix& functions, const std::string& ops) {
+  std::string table = "| namespace | functions |\n| --- | --- |\n";
+  for (const auto& [prefix, names] : functions) {
+    std::string others;
+    for (const std::string& name : names) {
+      const bool is_op = ops.find("\n| " + code(prefix + name)) != std::string::npos;
+      if (!is_op) others += (others.empty() ? "" : ", ") + code(name);
+    }
+    if (!others.empty()) table += "| " + code("xtape::" + prefix) + " | " + others + " |\n";
+  }
   return table;
 }
 
@@ -84,16 +115,20 @@ TEST_CASE("each registered op has a row, and a gradient or a mark that it has no
   }
 }
 
-TEST_CASE("docs/ops.md ends with the table of ops") {
+TEST_CASE("docs/ops.md ends with every op and function, each in the namespace that declares it") {
+  const FunctionsByPrefix functions = public_functions();
+  const std::string ops = table_of_ops(functions);
+  const std::string tables =
+      ops + "\n## Other functions\n\n" + table_of_other_functions(functions, ops);
   std::string page = text_of("docs/ops.md");
   const std::size_t start = page.find("| xtape |");
   REQUIRE(start != std::string::npos);
   if (std::getenv("XTAPE_UPDATE_DOCS") != nullptr) {
-    page = page.substr(0, start) + table_of_ops();
+    page = page.substr(0, start) + tables;
     std::ofstream("docs/ops.md") << page;
   }
   INFO("to rewrite it, run this test with XTAPE_UPDATE_DOCS=1");
-  const bool up_to_date = page.substr(start) == table_of_ops();
+  const bool up_to_date = page.substr(start) == tables;
   CHECK(up_to_date);
 }
 

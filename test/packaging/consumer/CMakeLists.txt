@@ -23,6 +23,7 @@ if(XTAPE_GIT_URL)
     message(FATAL_ERROR "xtape added its tests")
   endif()
 else()
+  # The oldest version, on purpose: every later one must satisfy a project that asks for it.
   find_package(xtape 0.1 REQUIRED OPTIONAL_COMPONENTS mpi)
 endif()
 
