@@ -7,5 +7,7 @@ foreach(source IN LISTS sources)
   target_link_libraries(example_${name} PRIVATE Threads::Threads)
   xtape_test_in_empty_folder(example.${name} example_${name})
 endforeach()
+# It prints times, which should be those of a program as users build it.
+target_compile_options(example_free_kick PRIVATE -O2)
 
 xtape_add_subfolders()

@@ -8,7 +8,8 @@ target_compile_definitions(xtape_test_support PUBLIC CATCH_CONFIG_FAST_COMPILE
                            CATCH_CONFIG_DISABLE_MATCHERS)
 target_link_libraries(xtape_test_support PUBLIC xtape::xtape Catch2::Catch2 Threads::Threads
                       xtensor Eigen3::Eigen dlpack::dlpack)
-target_precompile_headers(xtape_test_support PRIVATE ${xtape_common_headers} support/catch.hpp)
+target_precompile_headers(xtape_test_support PRIVATE ${xtape_common_headers} <xtape/xtape.hpp>
+                          support/catch.hpp)
 target_link_libraries(xtape_test_support PUBLIC ${CMAKE_DL_LIBS})
 set_source_files_properties(support/exported.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS XTAPE_COMPILER="${CMAKE_CXX_COMPILER}")
