@@ -95,6 +95,7 @@ MultiFunction detached_rule(const Entry& entry, const std::vector<bool>& needed)
       [state = shared_state(*entry.def, entry.state), model = entry, needed](const Tensors& all) {
         const std::size_t edge_count = model.input_count + model.output_count;
         std::vector<Edge> edges;
+        edges.reserve(edge_count);
         for (std::size_t i = 0; i < edge_count; ++i) edges.push_back({nullptr, all[i]});
         SmallArray<bool> needs(needed.size());
         std::copy(needed.begin(), needed.end(), needs.data());

@@ -71,6 +71,7 @@ class InEigenbasis {
 
   std::vector<const double*> steps(int64_t index) const {
     std::vector<const double*> steps;
+    steps.reserve(directions_.size());
     for (const Doubles& all : directions_) steps.push_back(all.data() + index * n_ * n_);
     return steps;
   }

@@ -47,6 +47,7 @@ Table::Table(const Group& group) : per_element_(group.per_element) {
   std::cout << "\n### " << group.title << " (`" << group.name << "`)\n\n";
   print_cells(heads);
   std::vector<std::string> rules;
+  rules.reserve(widths_.size());
   for (const std::size_t width : widths_) {
     rules.push_back(std::string(width - 1, '-') + (is_number_column(rules.size()) ? ':' : '-'));
   }

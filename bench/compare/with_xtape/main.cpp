@@ -41,7 +41,7 @@ Step with_backward(Op op, const Tensors& inputs) {
 
 // The inputs stay arguments, since `compile` may work out in advance what depends on constants.
 template <class F>
-Step calling(F f, const Tensors& inputs, bool compiled) {
+Step calling(const F& f, const Tensors& inputs, bool compiled) {
   if (compiled) return [f = compile(f), inputs] { return f(inputs); };
   return [f, inputs] { return f(inputs); };
 }

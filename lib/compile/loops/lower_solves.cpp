@@ -62,12 +62,14 @@ bool Lowering::lower_factoring(const Step& step) {
     is_derivative = is_derivative || x.is_derivative;
   }
   std::vector<Grid> results;
+  results.reserve(step.output_count);
   for (std::size_t i = 0; i < step.output_count; ++i) {
     results.push_back({result_shape(step, i), first.dtype, loops, {}, {}, is_derivative});
   }
   Algebra algebra(target_ != Target::c);
   for (std::int64_t at = 0; at < count; ++at) {
     std::vector<SmallMatrix> x;
+    x.reserve(operands.size());
     for (const std::vector<Column>& operand : operands) x.push_back({n, operand[at]});
     if (is_named(step, "Lu")) {
       append(results[0], algebra.lu(x[0]).elements);

@@ -88,8 +88,10 @@ class Run {
   }
 
   Tensor take(const Argument& argument) {
-    Tensor source = argument.dies ? std::move(tensors_[argument.pointer]) : source_of(argument);
-    return argument.region ? view(source, *argument.region) : source;
+    Tensor source =
+        argument.dies ? std::move(tensors_[argument.pointer]) : Tensor(source_of(argument));
+    if (argument.region) return view(source, *argument.region);
+    return source;
   }
 
   template <class T>

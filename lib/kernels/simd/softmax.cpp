@@ -177,7 +177,8 @@ XTAPE_FLATTEN void softmax_gradient(const RowBatch& rows) {
     });
     const auto difference = [=](auto at) { return at.read(grad) - mean; };
     const auto term = [=](auto at) { return difference(at) * at.read(y); };
-    const T lost = xsimd::any(cancels) && mean - mean == 0 ? sum_line<T>(length, term) : 0;
+    const bool is_finite = mean * 0 == 0;
+    const T lost = xsimd::any(cancels) && is_finite ? sum_line<T>(length, term) : 0;
     for_each_batch<T>(length,
                       [=](auto at) { at.write(out, (difference(at) - lost) * at.read(y)); });
   }
