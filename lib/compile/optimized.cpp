@@ -29,6 +29,7 @@ struct Optimized::Parts {
   std::size_t sure_guards = 0;
   loops::Script script;
   scalar::Executable kernels;
+  std::int64_t space_bytes = 0;
   std::int64_t straight_count = 0, loop_count = 0, instruction_count = 0;
 };
 
@@ -50,17 +51,22 @@ Optimized::Optimized(std::shared_ptr<const Program> program)
     parts.instruction_count += static_cast<std::int64_t>(kernel.body.size());
   }
   parts.kernels = scalar::Executable(std::exchange(parts.script.kernels, {}));
+  parts.space_bytes = loops::space_bytes(parts.script, parts.kernels);
 }
 
 Optimized::~Optimized() = default;
 
 void Optimized::run(Inputs inputs, Span<Tensor> outputs) const {
   const Parts& parts = *parts_;
-  const auto code = static_cast<std::size_t>(
-      loops::run_script(parts.script, parts.kernels, *parts.simplified, inputs, outputs));
+  const auto code = static_cast<std::size_t>(loops::run_script(
+      parts.script, parts.kernels, *parts.simplified, parts.space_bytes, inputs, outputs));
   if (XTAPE_LIKELY(code == 0)) return;
   if (code <= parts.sure_guards) throw parts.guards[code - 1]->failure();
-  Tensors results = interpret(*program_, copies_of(inputs));
+  run_op_by_op(*program_, inputs, outputs);
+}
+
+void run_op_by_op(const Program& program, Inputs inputs, Span<Tensor> outputs) {
+  Tensors results = interpret(program, copies_of(inputs));
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i].defined()) outputs[i] = as_result(std::move(results[i]));
   }

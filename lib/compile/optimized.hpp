@@ -31,6 +31,9 @@ class Optimized {
   std::unique_ptr<Parts> parts_;
 };
 
+/// As `Optimized::run`, by the eager ops, which recorders see.
+void run_op_by_op(const Program& program, Inputs inputs, Span<Tensor> outputs);
+
 /// The C of `CompiledBase::to_c`. `name` is the user's, and not yet checked.
 std::string c_source_of(const std::shared_ptr<const Program>& program, const std::string& name);
 

@@ -38,6 +38,13 @@ bool agree(const Tensor& got, const Tensor& expected, double scale) {
       reduce_all(a == b || (is_nan(a) && is_nan(b)) || abs(a - b) <= tolerance));
 }
 
+// What is open on this thread that no program honours, or null.
+const char* obstructing_scope(const ThreadRecorders& thread) {
+  if (thread.numerics_checks > 0) return "a CheckNumerics is open";
+  if (!thread.overrides.empty()) return "a GradientOverride is open";
+  return StandInScope::is_open() ? "it is called inside a clone or call_with" : nullptr;
+}
+
 }  // namespace
 
 class ProgramCache::Reading {
@@ -87,28 +94,26 @@ ProgramCache::ProgramCache(FlatFunction f, CompileOptions options)
   latest_ = lists_.emplace_back(std::make_unique<const List>()).get();
 }
 
-FlatResult ProgramCache::call(Inputs arguments) {
+void ProgramCache::call(Inputs arguments, FlatResult& result) {
   for (const Tensor* argument : arguments) check_defined(function, *argument);
   const ThreadRecorders& thread = ThreadRecorders::mine();
   // What is being recorded, or logged to be run again, takes in the function's own ops.
   if (XTAPE_UNLIKELY(mode_ == Mode::off || thread_has_tracer || thread.replay != nullptr)) {
-    return call_f(arguments);
+    result = call_f(arguments);
+    return;
   }
-  if (XTAPE_UNLIKELY(thread.numerics_checks > 0))
-    return call_plainly(arguments, "a CheckNumerics is open");
-  if (XTAPE_UNLIKELY(!thread.overrides.empty()))
-    return call_plainly(arguments, "a GradientOverride is open");
-  if (XTAPE_UNLIKELY(StandInScope::is_open()))
-    return call_plainly(arguments, "it is called inside a clone or call_with");
-  FlatResult result;
+  if (const char* scope = obstructing_scope(thread); XTAPE_UNLIKELY(scope != nullptr)) {
+    result = call_plainly(arguments, scope);
+    return;
+  }
   std::string why;
   List tried;
   {
     const Reading reading(*this);
-    if (try_programs(reading.list(), tried, arguments, result, why)) return result;
+    if (try_programs(reading.list(), tried, arguments, result, why)) return;
     tried = reading.list();
   }
-  return after_miss(tried, arguments, std::move(why));
+  result = after_miss(tried, arguments, std::move(why));
 }
 
 void ProgramCache::touch(const Kept& kept) {
@@ -141,9 +146,8 @@ bool ProgramCache::try_programs(const List& list, const List& tried, Inputs argu
       return true;
     }
     if (XTAPE_UNLIKELY(mode_ == Mode::check)) check_against_f(arguments, call);
-    Tensors outputs;
     try {
-      outputs = call.compute(arguments);
+      call.compute(arguments, result.tensors);
     } catch (const Diverged& diverged) {
       why = diverged.why;
       ++kept->misses;
@@ -155,7 +159,7 @@ bool ProgramCache::try_programs(const List& list, const List& tried, Inputs argu
     }
     touch(*kept);
     if (kept->misses.load(std::memory_order_relaxed) != 0) kept->misses = 0;
-    result = call.commit(std::move(outputs));
+    call.commit(result);
     return true;
   }
   return false;
@@ -227,7 +231,9 @@ FlatResult ProgramCache::after_miss(const List& tried, Inputs arguments, std::st
   if (try_programs({kept}, {}, arguments, result, why)) return result;
   try {
     // Its rounding has tipped a comparison that was as good as a tie.
-    return kept->call->commit(kept->call->compute(arguments, true));
+    kept->call->compute(arguments, result.tensors, true);
+    kept->call->commit(result);
+    return result;
   } catch (const Diverged& diverged) {
     return call_plainly(arguments, diverged.why);
   }
@@ -270,7 +276,7 @@ void ProgramCache::check_against_f(Inputs arguments, const RecordedCall& call) {
   const Tensor state = random::state();
   Tensors got;
   try {
-    got = call.compute(arguments);
+    call.compute(arguments, got);
   } catch (const Diverged&) {
     return;
   } catch (const ValueError&) {
@@ -354,11 +360,15 @@ CompiledBase::CompiledBase(FlatFunction f, CompileOptions options)
     : programs_(std::make_shared<ProgramCache>(std::move(f), options)) {}
 
 FlatResult CompiledBase::call(const Tensor* const* arguments, std::size_t count) const {
-  return programs_->call({arguments, count});
+  FlatResult result;
+  programs_->call({arguments, count}, result);
+  return result;
 }
 
 FlatResult CompiledBase::call(const Tensors& arguments) const {
-  return programs_->call(Addresses(arguments));
+  FlatResult result;
+  programs_->call(Addresses(arguments), result);
+  return result;
 }
 
 std::int64_t CompiledBase::recordings() const { return programs_->calls_of_f(); }

@@ -23,7 +23,8 @@ class ProgramCache {
 
   ProgramCache(FlatFunction f, CompileOptions options);
 
-  FlatResult call(Inputs arguments);
+  /// Sets `result`, which is empty.
+  void call(Inputs arguments, FlatResult& result);
 
   std::int64_t calls_of_f() const { return calls_of_f_; }
   std::string summarize() const;

@@ -4,12 +4,10 @@
 #include <map>
 #include <set>
 
-#include "autodiff/gradient.hpp"
 #include "core/check.hpp"
 #include "core/scope.hpp"
 #include "dispatch/algebra.hpp"
 #include "dispatch/variable_slot.hpp"
-#include "program/interpret.hpp"
 #include "program/recording.hpp"
 #include "program/steps.hpp"
 #include "random/draw.hpp"
@@ -173,19 +171,18 @@ const RecordedCall::Assumption* RecordedCall::broken_assumption() const {
   return nullptr;
 }
 
-Tensors RecordedCall::compute(Inputs arguments, bool op_by_op) const {
-  Tensors outputs(program->outputs.size());
-  const auto run = [&](Inputs inputs) {
-    if (!op_by_op) return routine->run(inputs, {outputs.data(), outputs.size()});
-    outputs = interpret(*program, copies_of(inputs));
-    for (Tensor& output : outputs) {
-      if (output.defined()) output = as_result(std::move(output));
-    }
-  };
-  if (sources.empty() && !rehearses) {
-    run(arguments);
-    return outputs;
-  }
+void RecordedCall::compute(Inputs arguments, Tensors& outputs, bool op_by_op) const {
+  outputs = Tensors(program->outputs.size());
+  if (!sources.empty() || rehearses) return run_with_state(arguments, outputs, op_by_op);
+  run(arguments, outputs, op_by_op);
+}
+
+inline void RecordedCall::run(Inputs inputs, Tensors& outputs, bool op_by_op) const {
+  const Span<Tensor> places(outputs.data(), outputs.size());
+  op_by_op ? run_op_by_op(*program, inputs, places) : routine->run(inputs, places);
+}
+
+void RecordedCall::run_with_state(Inputs arguments, Tensors& outputs, bool op_by_op) const {
   GeneratorUndo undo(draws);
   std::optional<CurrentRehearsal> rehearsal;
   if (rehearses) rehearsal.emplace();
@@ -199,24 +196,19 @@ Tensors RecordedCall::compute(Inputs arguments, bool op_by_op) const {
         source.variable ? source.variable->value() : draw_key(default_generator(), source.blocks);
     *next++ = &read[i];
   }
-  run({inputs.data(), arguments.size() + sources.size()});
+  run({inputs.data(), arguments.size() + sources.size()}, outputs, op_by_op);
   undo.keep();
-  return outputs;
 }
 
-FlatResult RecordedCall::commit(Tensors outputs) const {
-  if (!effects.empty()) {
-    const Unobserved unobserved;
-    auto next =
-        std::make_move_iterator(outputs.begin() + static_cast<std::ptrdiff_t>(result_count));
-    for (const Effect& effect : effects) {
-      const auto first =
-          std::exchange(next, next + static_cast<std::ptrdiff_t>(effect.inputs.size()));
-      effect.perform(Tensors(first, next));
-    }
-    outputs.resize(result_count);
+void RecordedCall::perform_effects(Tensors& outputs) const {
+  const Unobserved unobserved;
+  auto next = std::make_move_iterator(outputs.begin() + static_cast<std::ptrdiff_t>(result_count));
+  for (const Effect& effect : effects) {
+    const auto first =
+        std::exchange(next, next + static_cast<std::ptrdiff_t>(effect.inputs.size()));
+    effect.perform(Tensors(first, next));
   }
-  return {std::move(outputs), rest};
+  outputs.resize(result_count);
 }
 
 RecordingOutcome record_call(const FlatFunction& f, Inputs arguments, bool only_to_record) {

@@ -40,12 +40,21 @@ struct RecordedCall {
   /// The first assumption that does not hold now, or null.
   const Assumption* broken_assumption() const;
 
-  /// All the program's outputs. If it throws, `Diverged` too, the generator is as it was.
-  /// With `op_by_op` it rounds exactly as the function does.
-  Tensors compute(Inputs arguments, bool op_by_op = false) const;
+  /// Sets `outputs` to all the program's. If it throws, `Diverged` too, the generator is as it was.
+  /// With `op_by_op` it rounds exactly as the function does. The list is made where it will stay,
+  /// since moving one that was just written stalls the processor for a tenth of a warm call.
+  void compute(Inputs arguments, Tensors& outputs, bool op_by_op = false) const;
 
-  /// Performs the effects, and gives the results.
-  FlatResult commit(Tensors outputs) const;
+  /// Performs the effects on the outputs in `result`, and leaves the results there.
+  void commit(FlatResult& result) const {
+    if (!effects.empty()) perform_effects(result.tensors);
+    if (rest != nullptr) result.rest = rest;
+  }
+
+ private:
+  void run(Inputs inputs, Tensors& outputs, bool op_by_op) const;
+  void run_with_state(Inputs arguments, Tensors& outputs, bool op_by_op) const;
+  void perform_effects(Tensors& outputs) const;
 };
 
 /// What came of running a function to record it.

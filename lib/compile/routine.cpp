@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "autodiff/gradient.hpp"
 #include "autodiff/sweep.hpp"
 #include "autodiff/tangent.hpp"
 #include "compile/recorded_call.hpp"
@@ -18,12 +17,6 @@ Tensors without_undefined(Tensors list) {
   const auto is_absent = [](const Tensor& x) { return !x.defined(); };
   list.erase(std::remove_if(list.begin(), list.end(), is_absent), list.end());
   return list;
-}
-
-void deliver_results(Tensors results, Span<Tensor> outputs) {
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (results[i].defined()) outputs[i] = as_result(std::move(results[i]));
-  }
 }
 
 // Users' rules may read Variables and draw, as a compiled function may. It is null if they do more.
@@ -149,14 +142,8 @@ Routine::Routine(std::shared_ptr<const Program> program) : program_(std::move(pr
   }
 }
 
-void Routine::run_unobserved(Inputs inputs, Span<Tensor> outputs) const {
-  if (optimized_) return optimized_->run(inputs, outputs);
-  deliver_results(interpret(*program_, copies_of(inputs)), outputs);
-}
-
-void Routine::run(Inputs inputs, Span<Tensor> outputs) const {
-  if (XTAPE_LIKELY(!thread_is_observed)) return run_unobserved(inputs, outputs);
-  if (is_tracing()) return deliver_results(interpret(*program_, copies_of(inputs)), outputs);
+void Routine::run_observed(Inputs inputs, Span<Tensor> outputs) const {
+  if (is_tracing()) return run_op_by_op(*program_, inputs, outputs);
   AsOp op{{}, shared_from_this(), {}};
   std::vector<const Tensor*> operands(inputs.begin(), inputs.end());
   for (const Slot slot : captures_) {
@@ -192,7 +179,9 @@ Tensors Routine::run_derivative(const std::vector<Slot>& key,
   }
   if (call == nullptr || call->broken_assumption() != nullptr) return derivative(arguments);
   try {
-    return call->compute(Addresses(arguments));
+    Tensors outputs;
+    call->compute(Addresses(arguments), outputs);
+    return outputs;
   } catch (const Diverged&) {  // a user's rule gave gradients to other inputs this time
     return derivative(arguments);
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compile/optimized.hpp"
+#include "dispatch/recorder.hpp"
 
 namespace xtape::detail {
 
@@ -20,7 +21,10 @@ class Routine : public std::enable_shared_from_this<Routine> {
 
   /// The program's outputs, or `Diverged`. A tape gets one entry, whose inputs include those of
   /// the program's constants that it tracks. A tracer sees the program's own ops.
-  void run(Inputs inputs, Span<Tensor> outputs) const;
+  void run(Inputs inputs, Span<Tensor> outputs) const {
+    XTAPE_LIKELY(!thread_is_observed) ? run_unobserved(inputs, outputs)
+                                      : run_observed(inputs, outputs);
+  }
 
   const std::shared_ptr<const Program>& program() const { return program_; }
 
@@ -31,7 +35,10 @@ class Routine : public std::enable_shared_from_this<Routine> {
  private:
   struct AsOp;
 
-  void run_unobserved(Inputs inputs, Span<Tensor> outputs) const;
+  void run_unobserved(Inputs inputs, Span<Tensor> outputs) const {
+    optimized_ ? optimized_->run(inputs, outputs) : run_op_by_op(*program_, inputs, outputs);
+  }
+  void run_observed(Inputs inputs, Span<Tensor> outputs) const;
   /// What `derivative(arguments)` gives, by a program that is kept under `key` if one can be made.
   Tensors run_derivative(const std::vector<Slot>& key,
                          FunctionRef<Tensors(const Tensors&)> derivative,

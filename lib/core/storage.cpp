@@ -77,10 +77,10 @@ __attribute__((noinline)) void destroy_in_general(Node* node) {
 }  // namespace
 
 Node* new_node_in_general(DType dtype, const Shape& shape, std::int64_t size, std::size_t payload) {
-  Shape copy = shape;
+  Shape long_copy = is_short(shape) ? Shape() : shape;  // first, as it may throw
   ThreadCache& cache = ThreadCache::mine();
   Node* node = construct_node(cache.acquire(payload), cache.next_id(), dtype, size);
-  node->shape = std::move(copy);
+  is_short(shape) ? copy_short(node->shape, shape) : void(node->shape = std::move(long_copy));
   return node;
 }
 

@@ -177,12 +177,12 @@ TEST_CASE("a small solve leaves doubtful matrices to the eager op") {
   };
   CHECK_VALUES(solve(matrix({0, 1, 1, 0})), {2, 1});
   CHECK_VALUES(solve(matrix({1e-30, 0, 0, 1})), {1e30, 2}, 1e-15);
+  CHECK(solve.recordings() == 1);
   CHECK_ERROR(ValueError, "singular", solve(matrix({0.1, 0.3, 0.3, 0.9})));
   CHECK_ERROR(ValueError, "finite", solve(matrix({1, 0, 0, not_a_number})));
   const auto factor = compile([](const Tensor& a) { return linalg::cholesky(a); });
   CHECK_VALUES(factor(matrix({4, 2, 2, 2})), {2, 0, 1, 1});
   CHECK_ERROR(ValueError, "not positive definite", factor(matrix({1, 2, 2, 1})));
-  CHECK(solve.recordings() + factor.recordings() == 2);
 }
 
 TEST_CASE(

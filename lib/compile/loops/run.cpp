@@ -107,6 +107,15 @@ class Run {
                                                       size * dtype_size(action.dtype))));
   }
 
+  void perform(const Reuse& action) {
+    const Pointer pointer = action.allocate.pointer;
+    hold(pointer, action.spares->lend([&] {
+      perform(action.allocate);
+      perform(action.fill);
+      return std::move(tensors_[pointer]);
+    }));
+  }
+
   void perform(const Release& action) { tensors_[action.pointer] = Tensor(); }
 
   void perform(const Fill& action) const {
@@ -184,10 +193,14 @@ class Run {
 
 }  // namespace
 
-int run_script(const Script& script, const scalar::Executable& kernels, const Program& program,
-               Inputs inputs, Span<Tensor> outputs) {
+std::int64_t space_bytes(const Script& script, const scalar::Executable& kernels) {
   std::int64_t bytes = table_bytes(script) + static_cast<std::int64_t>(kernels.scratch_bytes());
   for (const std::int64_t arena : script.arena_bytes) bytes += arena;
+  return bytes;
+}
+
+int run_script(const Script& script, const scalar::Executable& kernels, const Program& program,
+               std::int64_t bytes, Inputs inputs, Span<Tensor> outputs) {
   alignas(scalar::scratch_alignment) std::byte on_stack[stack_bytes];
   std::optional<Scratch<std::byte>> pooled;
   if (bytes > stack_bytes) pooled.emplace(bytes);

@@ -13,6 +13,9 @@ namespace {
 /// A larger array comes from the pool when it is due, so that eager ops can use its memory later.
 constexpr std::int64_t largest_in_an_arena = 64 << 10;
 
+/// A smaller result is filled as fast as it is found, and a larger is too much to hold on to.
+constexpr std::int64_t smallest_reused = 4 << 10, largest_reused = 4 << 20;
+
 /// A longer kernel is unlikely to come twice.
 constexpr std::size_t longest_shared = 20'000;
 
@@ -180,8 +183,16 @@ class Writer {
       addresses_[id] = {arena, arenas_[arena].take(bytes_of(id)) / element_bytes(buffer.dtype)};
     }
     if (buffer.background == no_term) return;
-    script_.actions.emplace_back(Fill{addresses_[id], buffer.dtype, size_of(buffer.shape),
-                                      flow_.terms()[buffer.background].immediate});
+    const Fill fill{addresses_[id], buffer.dtype, size_of(buffer.shape),
+                    flow_.terms()[buffer.background].immediate};
+    const bool is_result = facts_[id].last_use == stages_.size();
+    if (is_result && target_ != Target::c && bytes_of(id) >= smallest_reused &&
+        bytes_of(id) <= largest_reused) {
+      Action& last = script_.actions.back();
+      last = Reuse{std::get<Allocate>(last), fill, std::make_unique<Spares>()};
+    } else {
+      script_.actions.emplace_back(fill);
+    }
   }
 
   // Whether the stage is the last to use a buffer of the run's own. It says so once.

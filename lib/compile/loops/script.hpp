@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/loops/dataflow.hpp"
+#include "compile/loops/spares.hpp"
 #include "compile/passes/simplify.hpp"
 
 namespace xtape::detail::loops {
@@ -42,6 +43,13 @@ struct Fill {
   std::int64_t count, bits;
 };
 
+/// Both of those for a result, unless an earlier run's is to spare.
+struct Reuse {
+  Allocate allocate;
+  Fill fill;
+  std::unique_ptr<Spares> spares;
+};
+
 /// An address in bytes, as one of a kernel's buffers.
 struct Binding {
   Pointer pointer;
@@ -78,7 +86,7 @@ struct Invoke {
   std::vector<Result> results;
 };
 
-using Action = std::variant<Launch, Fill, Allocate, Release, Multiply, Invoke>;
+using Action = std::variant<Launch, Fill, Allocate, Reuse, Release, Multiply, Invoke>;
 
 struct Script {
   std::vector<scalar::Kernel> kernels;
