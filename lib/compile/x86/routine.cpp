@@ -11,6 +11,8 @@ namespace {
 /// How many instructions may follow one out of their turn. A long chain of them would leave the
 /// processor nothing independent to overlap.
 constexpr int most_brought_forward = 12;
+/// And how many may wait for the one that needs them.
+constexpr int most_put_off = 8;
 
 bool hides_nan(Opcode opcode) {
   return is_comparison(opcode) || opcode == Opcode::select || is_effect(opcode);
@@ -66,7 +68,8 @@ class Arranger {
     }
     routine_.loop_start = static_cast<Value>(routine_.code.size());
     for (Value value = 0; value < body_.size(); ++value) {
-      if (is_waiting(value) && !is_resident(body_[value])) place_with_followers(value);
+      if (!is_waiting(value) || is_resident(body_[value]) || put_off(value)) continue;
+      place_with_followers(value);
     }
     if (unchecked_ != no_value) check_pair(unchecked_, unchecked_);
     interleave(routine_, plan_);
@@ -79,6 +82,7 @@ class Arranger {
     Value users = 0;            // the exclusive or of those, which is the last when one is left
     Value store = no_value;     // one of its users
     Value position = no_value;  // in the routine
+    std::uint8_t put_off = 0;   // how many instructions placing it will place, if it was
     bool is_invariant = false, is_suspect = false, is_absorbed = false;
   };
 
@@ -123,6 +127,28 @@ class Arranger {
     }
   }
 
+  // Straight code runs out of registers, and a value that is made long before its first use is
+  // spilled meanwhile. So it waits for that use, unless making it frees more registers than it
+  // takes.
+  bool put_off(Value value) {
+    const Instruction& instruction = body_[value];
+    if (routine_.layout.has_loops || is_effect(instruction.opcode) ||
+        facts_[value].store != no_value) {
+      return false;
+    }
+    int count = 1, freed = 0;
+    for (const Value operand : instruction.operands) {
+      if (operand == no_value || is_resident(body_[operand])) continue;
+      if (is_waiting(operand)) count += facts_[operand].put_off;
+      if (!is_waiting(operand) && facts_[operand].uses == 1) ++freed;
+    }
+    if (count > most_put_off || freed > 1) return false;
+    facts_[value].put_off = static_cast<std::uint8_t>(count);
+    return true;
+  }
+
+  bool is_put_off(Value value) const { return facts_[value].put_off != 0 && is_waiting(value); }
+
   Value append(const Instruction& instruction) {
     routine_.code.push_back(instruction);
     return static_cast<Value>(routine_.code.size() - 1);
@@ -146,6 +172,9 @@ class Arranger {
 
   void place(Value value) {
     Instruction instruction = body_[value];
+    for (const Value operand : instruction.operands) {
+      if (operand != no_value && is_put_off(operand)) place(operand);
+    }
     for (Value& operand : instruction.operands) {
       if (operand == no_value) break;
       Facts& facts = facts_[operand];
@@ -164,7 +193,8 @@ class Arranger {
   bool is_ready(Value value) const {
     const auto& operands = body_[value].operands;
     return is_waiting(value) && std::all_of(operands.begin(), operands.end(), [&](Value operand) {
-             return operand == no_value || !is_waiting(operand) || is_resident(body_[operand]);
+             return operand == no_value || !is_waiting(operand) || is_put_off(operand) ||
+                    is_resident(body_[operand]);
            });
   }
 

@@ -111,6 +111,15 @@ XTAPE_INLINE __m128i load_under_16(const char* from, std::int64_t bytes) {
   return bytes == 8 ? low : _mm_unpacklo_epi64(low, _mm_loadu_si32(from + 8));
 }
 
+// Compiled code stores a call's arguments one by one, and a load that spans two such stores waits.
+template <class T>
+XTAPE_INLINE __m128i load_16(const char* from) {
+  if constexpr (sizeof(T) != 8) return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  __m128i low = _mm_loadu_si64(from);
+  asm("" : "+x"(low));  // or the compiler joins the two loads
+  return _mm_unpacklo_epi64(low, _mm_loadu_si64(from + 8));
+}
+
 XTAPE_INLINE void store_under_16(char* to, __m128i x, std::int64_t bytes) {
   if (bytes >= 8) _mm_storeu_si64(to, x);
   if (bytes == 4) _mm_storeu_si32(to, x);
@@ -130,8 +139,7 @@ XTAPE_INLINE Batch<T> load_partial(const T* from, std::int64_t count) {
 #ifdef __AVX2__
     return bit_cast<T, std::int32_t>(
         bytes < 16 ? _mm256_zextsi128_si256(load_under_16(at, bytes))
-                   : _mm256_set_m128i(load_under_16(at + 16, bytes - 16),
-                                      _mm_loadu_si128(reinterpret_cast<const __m128i*>(at))));
+                   : _mm256_set_m128i(load_under_16(at + 16, bytes - 16), load_16<T>(at)));
 #else
     return bit_cast<T, std::int32_t>(load_under_16(at, bytes));
 #endif
