@@ -70,7 +70,10 @@ class Run {
       }
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (script_.outputs[i]) outputs[i] = as_result(take(*script_.outputs[i]));
+      if (!script_.outputs[i]) continue;
+      outputs[i] = take(*script_.outputs[i]);
+      if (XTAPE_UNLIKELY(!is_unique(outputs[i]) || !node(outputs[i]).contiguous))
+        outputs[i] = as_result(std::move(outputs[i]));
     }
     return 0;
   }
@@ -101,7 +104,7 @@ class Run {
 
   static void perform(const Launch& /*launch*/) {}
 
-  void perform(const Allocate& action) {
+  __attribute__((always_inline)) void perform(const Allocate& action) {
     const std::int64_t size = size_of(action.shape);
     hold(action.pointer, TensorAccess::adopt(new_node(action.dtype, action.shape, size,
                                                       size * dtype_size(action.dtype))));

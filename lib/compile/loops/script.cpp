@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t largest_in_an_arena = 64 << 10;
 
 /// A smaller result is filled as fast as it is found, and a larger is too much to hold on to.
-constexpr std::int64_t smallest_reused = 4 << 10, largest_reused = 4 << 20;
+constexpr std::int64_t smallest_reused = 1 << 10, largest_reused = 4 << 20;
 
 /// A longer kernel is unlikely to come twice.
 constexpr std::size_t longest_shared = 20'000;

@@ -21,9 +21,15 @@ constexpr int greatest_reducible = 1 << 20;
 
 // x - n pi / 2, which may cancel to a tiny fraction of x.
 Batch<double> reduced(Batch<double> x, Batch<double> n) {
+#ifdef __FMA__
+  // The first step is exact, and the last rounds again only what is so small as to be its own sine.
+  const Batch<double> rest = mul_add(n, -half_pi_low<double>, mul_add(n, -half_pi<double>, x));
+  return mul_add(n, 0x1.f1976b7ed8fbcp-110, rest);
+#else
   const auto second = math::exact_sum(mul_add(n, -half_pi_parts[0], x), n * -half_pi_parts[1]);
   const auto third = math::exact_sum(second.high, n * -half_pi_parts[2]);
   return third.high + mul_add(n, -half_pi_parts[3], second.low + third.low);
+#endif
 }
 
 Batch<float> reduced(Batch<float> x, Batch<float> n) {
