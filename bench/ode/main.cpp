@@ -73,7 +73,7 @@ double least_seconds(const Function& f, const Tensor& x) {
 }
 
 void compare(const std::string& python, const Problem& problem) {
-  const Tensor printed = with_casadi(python, problem);
+  const Tensor printed = with_cvodes.python, problem);
   const Tensor results = reshape(printed(Slice{1, none}), {2, -1, problem.rates.size() + 1});
   const auto error_of = [&](const Tensor& x) {
     return reduce_max(abs(x - results[1])).item<double>();
@@ -120,7 +120,7 @@ void measure_memory() {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc != 2) {
     std::cerr << "usage: bench_ode PYTHON, where that has CasADi and NumPy\n";
     return 2;
@@ -135,4 +135,7 @@ int main(int argc, char** argv) {
           {"Robertson", robertson, constant({1.0, 0.0, 0.0}), constant({0.04, 3e7, 1e4}), decades});
   compare(argv[1], {"Lotka-Volterra", lotka_volterra, constant({1.0, 1.0}),
                     constant({1.5, 1.0, 3.0, 1.0}), range(11.0)});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

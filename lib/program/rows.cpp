@@ -83,7 +83,7 @@ Tensor stack_rows(const char* function, Tensors rows) {
   const auto found =
       std::find_if(rows.begin(), rows.end(), [](const Tensor& x) { return x.defined(); });
   if (found == rows.end()) return {};
-  const Tensor model = *found;
+  const Tensor& model = *found;
   for (Tensor& row : rows) {
     if (!row.defined()) row = allocate_zeros(function, model.dtype(), model.shape());
     check_same_dtype(function, model, row, "the results of all rows");

@@ -100,7 +100,7 @@ TEST_CASE("large products and lone ops are left to their own kernels") {
 }
 
 TEST_CASE("a long chain of eager calls holds no more memory than it did") {
-  const Function chain = [](Tensor x) {
+  const Function chain = [](const Tensor& x) {
     Tensor total = zeros({}, float64);
     for (int i = 1; i <= 30; ++i) total = total + reduce_sum(square(cumsum(x * i + 1, 0)));
     return total;

@@ -242,8 +242,8 @@ class Improviser {
         return concat(parts, axis);
       }
       case 1: {
-        std::vector<PadWidth> widths;
-        for (int i = 0; i < x.rank(); ++i) widths.push_back({dice_.below(2), dice_.below(3)});
+        std::vector<PadWidth> widths(x.rank());
+        for (PadWidth& width : widths) width = {dice_.below(2), dice_.below(3)};
         return pad(x, widths, {PadMode::constant, dice_.below(2)});
       }
       case 2:

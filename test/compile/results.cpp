@@ -43,7 +43,7 @@ TEST_CASE("what a caller writes to a result does not reach the next") {
     CHECK_TENSOR(last, curvature(point(i)), 1e-13);
     if (i % 4 == 0) last.at(0, 39) = 7;
     if (i % 4 == 1) last = std::move(last) + 1;
-    if (i % 4 == 2) Variable(std::move(last)).at(39, 0) += 2;
+    if (i % 4 == 2) Variable(std::exchange(last, Tensor())).at(39, 0) += 2;
   }
 }
 

@@ -206,11 +206,14 @@ TEST_CASE("a word for totals marks a footer if it opens the row, or if the row h
   const std::string head = "id,rating,score\n1,good,4.5\n2,poor,1.5\n";
   for (const std::string word : {"average", "Total", "mean", "SUM"}) {
     INFO(word);
-    CHECK_VALUES(load(head + "3," + word + ",3\n", {{0, 2}}), {1, 4.5, 2, 1.5, 3, 3});
+    const auto with_row = [&](const char* before, const char* after) {
+      return head + before + word + after;
+    };
+    CHECK_VALUES(load(with_row("3,", ",3\n"), {{0, 2}}), {1, 4.5, 2, 1.5, 3, 3});
     CHECK_VALUES(load("1,good\n2," + word + "\n", {{0}}), {1, 2});
-    CHECK_ERROR(IoError, "looks like totals", load(head + word + ",,3\n", {{2}}));
-    CHECK_ERROR(IoError, "looks like totals", load(head + "," + word + ",3\n", {{2}}));
-    CHECK_ERROR(IoError, "looks like totals", load(head + "all," + word + ",6\n", {{2}}));
+    CHECK_ERROR(IoError, "looks like totals", load(with_row("", ",,3\n"), {{2}}));
+    CHECK_ERROR(IoError, "looks like totals", load(with_row(",", ",3\n"), {{2}}));
+    CHECK_ERROR(IoError, "looks like totals", load(with_row("all,", ",6\n"), {{2}}));
   }
 }
 

@@ -48,6 +48,12 @@ std::string dtype_groups(const std::vector<DType>& dtypes) {
 
 std::string code(const std::string& text) { return text.empty() ? "" : "`" + text + "`"; }
 
+std::string table_row(std::initializer_list<std::string> cells) {
+  std::string row = "|";
+  for (const std::string& cell : cells) row += ' ' + cell + " |";
+  return row + '\n';
+}
+
 // How a user calls an op's function. Of two with one name, the op of a sparse matrix says so
 // itself.
 std::string spelling(const std::string& function, const FunctionsByPrefix& functions) {
@@ -76,10 +82,10 @@ std::string table_of_ops(const FunctionsByPrefix& functions) {
     if (info.name != name || row == nullptr) continue;
     const std::string function =
         info.function == name ? "(`call` only)" : code(spelling(info.function, functions));
-    lines.push_back("| " + function + " | " + name + aliases[name] + " | " + code(row->numpy) +
-                    " | " + code(row->pytorch) + " | " + dtype_groups(info.dtypes) + " | " +
-                    (info.gradient == GradientKind::cut ? "no" : "yes") + " | " +
-                    (info.loops ? "**loops**" : "batched") + " |\n");
+    lines.push_back(
+        table_row({function, name + aliases[name], code(row->numpy), code(row->pytorch),
+                   dtype_groups(info.dtypes), info.gradient == GradientKind::cut ? "no" : "yes",
+                   info.loops ? "**loops**" : "batched"}));
   }
   std::sort(lines.begin(), lines.end(), [](const std::string& a, const std::string& b) {
     return std::make_pair(a[2] != '`', a) < std::make_pair(b[2] != '`', b);
@@ -99,7 +105,7 @@ std::string table_of_other_functions(const FunctionsByPrefix& functions, const s
       const bool is_op = ops.find("\n| " + code(prefix + name)) != std::string::npos;
       if (!is_op) others += (others.empty() ? "" : ", ") + code(name);
     }
-    if (!others.empty()) table += "| " + code("xtape::" + prefix) + " | " + others + " |\n";
+    if (!others.empty()) table += table_row({code("xtape::" + prefix), others});
   }
   return table;
 }

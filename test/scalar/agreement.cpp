@@ -35,8 +35,8 @@ TEST_CASE("exported C agrees with the eager ops") {
   constexpr unsigned batch = 100;
   for (unsigned first = 0; first < kernel_count() / 4; first += batch) {
     std::vector<RandomKernel> randoms;
-    std::vector<Kernel> kernels;
-    for (unsigned i = 0; i < batch; ++i) kernels.push_back(randoms.emplace_back(first + i).kernel);
+    std::vector<Kernel> kernels(batch);
+    for (unsigned i = 0; i < batch; ++i) kernels[i] = randoms.emplace_back(first + i).kernel;
     const CompiledC compiled(kernels);
     for (unsigned i = 0; i < batch; ++i) {
       CAPTURE(first + i);

@@ -67,6 +67,7 @@ TEST_CASE("factors serve only the values that they came from") {
   const Tensor b = random::normal({36}, float64), expected = solve(a, b);
   const auto scaled = compile([&](const Tensor& scale) { return solve(a * scale, b); });
   std::vector<std::thread> threads;
+  threads.reserve(3);
   bool agrees[3] = {true, true, true};
   for (int k = 0; k < 3; ++k) {
     threads.emplace_back([&, k] {

@@ -30,7 +30,7 @@ def resizes(x):
 
 
 def explicit_padding(x, filters):
-    window = dict(strides=[1, 2, 2, 1], padding="EXPLICIT", explicit_paddings=[0, 0, 1, 0, 2, 1, 0, 0])
+    window = {"strides": [1, 2, 2, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, 1, 0, 2, 1, 0, 0]}
     return [ops.Conv2D(input=x, filter=filters, **window),
             ops.DepthwiseConv2dNative(input=x, filter=filters, **window),
             ops.MaxPool(input=x, ksize=[1, 3, 3, 1], **window)]
