@@ -73,7 +73,7 @@ double least_seconds(const Function& f, const Tensor& x) {
 }
 
 void compare(const std::string& python, const Problem& problem) {
-  const Tensor printed = with_cvodes.python, problem);
+  const Tensor printed = with_casadi(python, problem);
   const Tensor results = reshape(printed(Slice{1, none}), {2, -1, problem.rates.size() + 1});
   const auto error_of = [&](const Tensor& x) {
     return reduce_max(abs(x - results[1])).item<double>();

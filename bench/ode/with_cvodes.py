@@ -5,17 +5,18 @@ tolerance, for reference.
 """
 import sys
 import timeit
+from collections.abc import Callable
 
 import casadi
 import numpy as np
 
 
-def robertson(y, k):
+def robertson(y: casadi.SX, k: casadi.SX) -> list[casadi.SX]:
     gain, loss = k[0] * y[0] - k[2] * y[1] * y[2], k[1] * y[1] * y[1]
     return [-gain, gain - loss, loss]
 
 
-def lotka_volterra(y, k):
+def lotka_volterra(y: casadi.SX, k: casadi.SX) -> list[casadi.SX]:
     return [k[0] * y[0] - k[1] * y[0] * y[1], k[3] * y[0] * y[1] - k[2] * y[1]]
 
 
@@ -25,7 +26,7 @@ PROBLEMS = {
 }
 
 
-def solver(name, rtol, atol):
+def solver(name: str, rtol: float, atol: float) -> Callable[[], casadi.DM]:
     f, start, rates, times = PROBLEMS[name]
     y, k = casadi.SX.sym("y", len(start)), casadi.SX.sym("k", len(rates))
     equation = {"x": y, "p": k, "ode": casadi.vertcat(*f(y, k))}

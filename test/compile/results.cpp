@@ -47,6 +47,18 @@ TEST_CASE("what a caller writes to a result does not reach the next") {
   }
 }
 
+TEST_CASE("a large sum or maximum starts afresh at each call") {
+  const auto folds = [](const Tensor& x) {
+    return Tensors{reduce_sum(square(x), 0), reduce_max(x + 1, 0)};
+  };
+  const auto f = compile(folds);
+  for (int i = 0; i < 4; ++i) {
+    const Tensor x = random::Generator(i).normal({20, 1000}, float64);
+    const Tensors got = f(x), expected = folds(x);
+    for (int k = 0; k < 2; ++k) CHECK_TENSOR(got[k], expected[k], 1e-13);
+  }
+}
+
 TEST_CASE("a result that is mostly zeros is new to every tape") {
   const auto f = compile(curvature);
   GradientTape tape;

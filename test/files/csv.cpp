@@ -207,7 +207,7 @@ TEST_CASE("a word for totals marks a footer if it opens the row, or if the row h
   for (const std::string word : {"average", "Total", "mean", "SUM"}) {
     INFO(word);
     const auto with_row = [&](const char* before, const char* after) {
-      return head + before + word + after;
+      return std::string(head).append(before).append(word).append(after);
     };
     CHECK_VALUES(load(with_row("3,", ",3\n"), {{0, 2}}), {1, 4.5, 2, 1.5, 3, 3});
     CHECK_VALUES(load("1,good\n2," + word + "\n", {{0}}), {1, 2});

@@ -36,7 +36,7 @@ struct Buffer {
   Shape shape;
   Tensor constant = {};
   Term term = no_term;        // the one that it holds in row-major order, if any
-  Term background = no_term;  // a constant, for all that no store writes; none accumulates
+  Term background = no_term;  // a constant that fills it before it is written
   std::uint32_t first_writer = 0, writer_count = 0;  // effects; an input or a constant has none
 };
 

@@ -171,6 +171,18 @@ class Writer {
     script_.constants.emplace_back(addresses_[id].pointer, flow_.buffers[id].constant);
   }
 
+  // Whether it is a result whose background outlives a run, as it does if nothing accumulates.
+  bool is_reusable(BufferId id) const {
+    const auto overwrites = [](const Effect& writer) {
+      const auto* store = std::get_if<Store>(&writer.what);
+      return store != nullptr && !store->reduction;
+    };
+    const auto writers = flow_.effects.begin() + flow_.buffers[id].first_writer;
+    return facts_[id].last_use == stages_.size() && target_ != Target::c &&
+           bytes_of(id) >= smallest_reused && bytes_of(id) <= largest_reused &&
+           std::all_of(writers, writers + flow_.buffers[id].writer_count, overwrites);
+  }
+
   void place(BufferId id) {
     if (std::exchange(facts_[id].is_placed, true)) return;
     const Buffer& buffer = flow_.buffers[id];
@@ -185,9 +197,7 @@ class Writer {
     if (buffer.background == no_term) return;
     const Fill fill{addresses_[id], buffer.dtype, size_of(buffer.shape),
                     flow_.terms()[buffer.background].immediate};
-    const bool is_result = facts_[id].last_use == stages_.size();
-    if (is_result && target_ != Target::c && bytes_of(id) >= smallest_reused &&
-        bytes_of(id) <= largest_reused) {
+    if (is_reusable(id)) {
       Action& last = script_.actions.back();
       last = Reuse{std::get<Allocate>(last), fill, std::make_unique<Spares>()};
     } else {

@@ -1,4 +1,4 @@
-"""check.py PROGRAMS [CASE...]: compares xtape with TensorFlow, on every case or on those named."""
+"""check_graphs.py PROGRAMS [CASE...]: compares xtape with TensorFlow, on every case or on those named."""
 import ctypes
 import subprocess
 import sys
