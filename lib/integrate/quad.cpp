@@ -201,9 +201,18 @@ Tensor integrate_unrolled(FunctionRef<Tensors(const Tensors&)> sums, const Tenso
   return total;
 }
 
+// C's INFINITY is a float, which should not decide the precision.
+Operand widened_if_infinite(const Operand& bound) {
+  const Scalar* number = bound.number();
+  const bool is_infinity =
+      number != nullptr && number->dtype() == float32 && std::isinf(number->real());
+  return is_infinity ? Operand(number->real()) : bound;
+}
+
 // A number takes the dtype of a float tensor, if the other bound is one.
 Tensors checked_bounds(const Operand& low, const Operand& high) {
-  Tensors bounds = resolve_operands(function, {low, high});
+  Tensors bounds =
+      resolve_operands(function, {widened_if_infinite(low), widened_if_infinite(high)});
   for (Tensor& bound : bounds) {
     check_defined(function, bound);
     if (is_integer(bound.dtype())) bound = cast(bound, float64);

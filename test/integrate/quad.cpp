@@ -45,6 +45,7 @@ TEST_CASE("quad meets its tolerance on smooth, singular, kinked and endless inte
   CHECK_TENSOR(quad(sin, -1, 1), wide(0), 1e-15);
   CHECK_TENSOR(quad(log, 0, 0), wide(0));
   CHECK_TENSOR(quad(bell, constant(0.F), HUGE_VAL), constant(0.8862269F), 1e-6);
+  CHECK_TENSOR(quad(bell, -INFINITY, INFINITY), wide(std::sqrt(M_PI)), 1e-10);
   const auto moments = [](const Tensor& x) { return stack({x, x * x}, 1); };
   CHECK_TENSOR(quad(moments, 0, 3), wide({4.5, 9}), 1e-12);
 }
