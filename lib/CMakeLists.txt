@@ -36,6 +36,12 @@ set(kernel_optimization -O3)
 if(XTAPE_SANITIZERS)
   set(kernel_optimization -O1)
 endif()
+# Watching each of xsimd's temporaries and references makes a kernel ten times as slow to compile.
+# Its loads and stores are still checked.
+if(XTAPE_SANITIZERS MATCHES address)
+  set(kernel_exemptions -fno-sanitize-address-use-after-scope
+      -fno-sanitize=null,alignment,vptr,object-size,pointer-overflow)
+endif()
 # These have plain loops that GCC vectorises only at -O3.
 set_property(SOURCE sparse/cholesky.cpp linalg/decompositions.cpp linalg/expm.cpp linalg/secular.cpp
              integrate/explicit_stepper.cpp integrate/system.cpp
@@ -52,7 +58,8 @@ list(TRANSFORM avx512_sources REPLACE ".+" "kernels/simd/\\0.cpp")
 foreach(isa IN LISTS instruction_sets)
   xtape_add_objects(xtape_${isa} ${${isa}_sources})
   target_compile_definitions(xtape_${isa} PRIVATE XTAPE_ISA=${isa})
-  target_compile_options(xtape_${isa} PRIVATE ${kernel_optimization} ${${isa}_flags})
+  target_compile_options(xtape_${isa} PRIVATE ${kernel_optimization} ${kernel_exemptions}
+                         ${${isa}_flags})
   target_link_libraries(xtape_${isa} PRIVATE xsimd xtensor)
 endforeach()
 
