@@ -10,7 +10,7 @@ TEST_CASE("every dtype and layout goes through DLPack and back in place") {
   const std::int64_t before = memory_stats().live_bytes;
   for (int index = 0; index <= static_cast<int>(complex128); ++index) {
     const Tensor x = constant({{1, 0, 0}, {1, 1, 0}}, static_cast<DType>(index));
-    for (const Tensor& view : {x, transpose(x), reverse(x, 1), x(all, 1)}) {
+    for (const Tensor& view : {x, transpose(x), reverse(x, 1), x(all, 1), x(1, 1)}) {
       const Tensor back = from_dlpack(to_dlpack(view));
       CHECK(back.raw_data() == view.raw_data());
       CHECK_TENSOR(back, view);

@@ -43,6 +43,14 @@ class DLPackExport {
     return &(new DLPackExport(x))->managed_;
   }
 
+  /// Its elements; but where they are a copy that was made here, the original's.
+  static const void* elements_of(const Managed& managed) {
+    const void* const data = managed.dl_tensor.data;
+    if (managed.deleter != &destroy) return data;
+    const auto& own = *static_cast<const DLPackExport*>(managed.manager_ctx);
+    return data == own.copy_.get() ? own.tensor_.raw_data() : data;
+  }
+
  private:
   // TensorFlow aborts on contiguous elements that are less aligned. It refuses other layouts.
   static constexpr std::size_t alignment = 64;
@@ -51,18 +59,19 @@ class DLPackExport {
   };
 
   explicit DLPackExport(const Tensor& x)
-      : shape_(x.shape().begin(), x.shape().end()), strides_(x.strides()) {
+      : tensor_(x), shape_(x.shape().begin(), x.shape().end()), strides_(x.strides()) {
     DLTensor& seen = managed_.dl_tensor;
     seen = {hold(x),       {kDLCPU, 0},     x.rank(), dlpack_dtype(x.dtype()),
             shape_.data(), strides_.data(), 0};
     managed_.manager_ctx = this;
-    managed_.deleter = [](Managed* self) { delete static_cast<DLPackExport*>(self->manager_ctx); };
+    managed_.deleter = &destroy;
   }
 
-  /// Keeps the elements of `x`, or an aligned copy of them, and gives the first.
+  static void destroy(Managed* self) { delete static_cast<DLPackExport*>(self->manager_ctx); }
+
+  /// The elements of `x`, or an aligned copy of them that it keeps.
   void* hold(const Tensor& x) {
     if (!x.is_contiguous() || reinterpret_cast<std::uintptr_t>(x.raw_data()) % alignment == 0) {
-      tensor_ = x;
       return const_cast<void*>(x.raw_data());
     }
     const std::size_t bytes = static_cast<std::size_t>(x.size()) * dtype_size(x.dtype());
@@ -91,8 +100,11 @@ Tensor import_dlpack(Managed* managed) {
   }
   const DType dtype = dtype_from_dlpack(source.dtype);
   const Shape shape(std::vector<std::int64_t>(source.shape, source.shape + source.ndim));
-  const char* first =
-      source.data == nullptr ? nullptr : static_cast<const char*>(source.data) + source.byte_offset;
+  const char* first = nullptr;
+  if (source.data != nullptr) {
+    first = static_cast<const char*>(DLPackExport<Managed>::elements_of(*managed));
+    first += source.byte_offset;
+  }
   const auto release = [managed] {
     if (managed->deleter != nullptr) managed->deleter(managed);
   };

@@ -74,7 +74,7 @@ Edges edges_attribute(const Call& call) {
   if (pads.size() != 8 || !std::all_of(pads.begin(), pads.end(), fits) ||
       pads[0] + pads[1] + pads[6] + pads[7] != 0) {
     fail<ValueError>(call.op(), "explicit_paddings must be [0, 0, top, bottom, left, right, 0, 0],",
-                     " with none negative");
+                     " with none negative, unless the padding is VALID or SAME");
   }
   const auto at = [&](std::size_t i) { return static_cast<int>(pads[i]); };
   return {nn::Padding::valid, {at(2), at(3), at(4), at(5)}};
