@@ -77,7 +77,7 @@ std::string chart(const std::string& title, const std::vector<Result>& results) 
   double least = 0.5, most = 2;
   for (const Result& result : results) {
     least = std::min(least, result.ratio);
-    most = std::max({most, result.ratio, result.target});
+    most = std::max(most, result.ratio);
   }
   const auto x_of = [&](double ratio) {
     return labels + (width - labels - margin) * std::log(ratio / least) / std::log(most / least);
@@ -98,8 +98,7 @@ std::string chart(const std::string& title, const std::vector<Result>& results) 
       << "' font-family='sans-serif' font-size='12' fill='#222'>\n";
   box(0, width, 0, bottom + 30, "#fff");
   text(width / 2.0, 24, "middle", title);
-  text(width / 2.0, 44, "middle",
-       "libtorch's time divided by xtape's. Ticks are targets; orange bars miss theirs.");
+  text(width / 2.0, 44, "middle", "libtorch's time divided by xtape's.");
   for (const double line : {0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0}) {
     if (line < least || line > most) continue;
     box(x_of(line) - 0.5, x_of(line) + 0.5, top, bottom - top, line == 1 ? "#222" : "#ddd");
@@ -110,11 +109,9 @@ std::string chart(const std::string& title, const std::vector<Result>& results) 
   int y = top;
   for (const Result& result : results) {
     const double end = x_of(result.ratio);
-    const double tick = x_of(std::max(result.target, least));
     text(labels - 10, y + 14, "end", result.name);
-    box(x_of(1), end, y + 4, 12, result.verdict == Verdict::missed ? "#e08214" : "#3b7dbf");
-    if (result.target > 0) box(tick - 1, tick + 1, y + 2, 16, "#222");
-    text(std::max({end, tick, x_of(1)}) + 6, y + 14, "start", digits(result.ratio));
+    box(x_of(1), end, y + 4, 12, result.ratio < 1 ? "#e08214" : "#3b7dbf");
+    text(std::max(end, x_of(1)) + 6, y + 14, "start", digits(result.ratio));
     y += pitch;
   }
   svg << "</svg>\n";

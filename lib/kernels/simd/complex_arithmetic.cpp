@@ -13,6 +13,22 @@ using math::Mask;
 using math::pick;
 using std::int64_t;
 
+// A whole register's numbers lie in the order that parts them with no move between its blocks of 16
+// bytes, as those moves would take longer than a product.
+template <class T>
+struct Order {
+  static constexpr int width = lanes<T>, half_block = 8 / sizeof(T);
+
+  static constexpr int number_in(int lane) {
+    const int piece = lane / half_block;
+    return piece % 2 * width / 2 + piece / 2 * half_block + lane % half_block;
+  }
+  static constexpr int lane_of(int number) {
+    const int within = number % (width / 2);
+    return (within / half_block * 2 + number / (width / 2)) * half_block + within % half_block;
+  }
+};
+
 // How a loop reads and writes a register's worth of reals, or of complex numbers.
 template <class Value>
 struct Stream;
@@ -23,10 +39,12 @@ struct Stream<xsimd::batch<T, Arch>> {
   static constexpr int parts = 1;
   static Batch<T> repeat(const T* from) { return *from; }
   static Batch<T> read(const T* from, int64_t count) {
-    return count == lanes<T> ? load(from) : load_partial(from, count);
+    if (count != lanes<T>) return load_partial(from, count);
+    return shuffle(load(from), load(from), [](int i) { return Order<T>::number_in(i); });
   }
   static void write(T* to, Batch<T> x, int64_t count) {
-    count == lanes<T> ? store(to, x) : store_partial(to, x, count);
+    if (count != lanes<T>) return store_partial(to, x, count);
+    store(to, shuffle(x, x, [](int i) { return Order<T>::lane_of(i); }));
   }
 };
 
@@ -37,11 +55,23 @@ struct Stream<Complex<xsimd::batch<T, Arch>>> {
   static Complexes<T> repeat(const T* from) { return repeat_complex(from); }
   // Ones pad a tail, since a zero would send a quotient down the careful path.
   static Complexes<T> read(const T* from, int64_t count) {
-    Complexes<T> z = load_complex(from, count);
-    if (count != lanes<T>) z.real = pick(first_lanes<T>(count), z.real, 1);
-    return z;
+    if (count != lanes<T>) {
+      const Complexes<T> z = load_complex(from, count);
+      return {pick(first_lanes<T>(count), z.real, 1), z.imag};
+    }
+    const Batch<T> low = load(from), high = load(from + lanes<T>);
+    return {shuffle(low, high, [](int i) { return 2 * Order<T>::number_in(i); }),
+            shuffle(low, high, [](int i) { return 2 * Order<T>::number_in(i) + 1; })};
   }
-  static void write(T* to, Complexes<T> z, int64_t count) { store_complex(to, z, count); }
+  static void write(T* to, Complexes<T> z, int64_t count) {
+    if (count != lanes<T>) return store_complex(to, z, count);
+    constexpr int width = lanes<T>;
+    store(to,
+          shuffle(z.real, z.imag, [](int i) { return Order<T>::lane_of(i / 2) + i % 2 * width; }));
+    store(to + width, shuffle(z.real, z.imag, [](int i) {
+            return Order<T>::lane_of((i + width) / 2) + i % 2 * width;
+          }));
+  }
 };
 
 template <auto f, class Signature = decltype(f)>
