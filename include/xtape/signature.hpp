@@ -30,10 +30,14 @@ struct AnyMember {
   operator T() const;
 };
 
+// Counting tries too few members on purpose.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 template <class Struct, class... Members>
 constexpr auto takes_members(int /*preferred*/) -> decltype(Struct{Members{}...}, true) {
   return true;
 }
+#pragma GCC diagnostic pop
 template <class Struct, class... Members>
 constexpr bool takes_members(...) {
   return false;
