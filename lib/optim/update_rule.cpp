@@ -93,6 +93,7 @@ void apply_update(const kernels::UpdateKernelPair& kernel, const UpdateFactors& 
     run_without_subnormals(kernel_for(kernel, dtype), part, size, factors);
   };
   const auto update_blocks = [&](std::int64_t begin, std::int64_t end) {
+    if (begin == 0) return update(arrays, std::min(end * block, count));
     update(starting_at(arrays, begin * block, dtype), std::min(end * block, count) - begin * block);
   };
   const auto update_rows = [&](std::int64_t begin, std::int64_t end) {

@@ -254,7 +254,13 @@ XTAPE_FLATTEN void sparse_loss_gradient(const RowBatch& rows) {
     // The slopes sum to 0, so the others give that of a likely label without cancelling.
     if (larger(own, -own) < (1 - likely) * larger(grad, -grad)) {
       own = 0;
-      own -= sum_line<T>(rows.length, [=](auto at) { return at.read(out); });
+      T others = 0;
+      if (rows.length > 16) {
+        others = sum_line<T>(rows.length, [=](auto at) { return at.read(out); });
+      } else {  // a whole register could not be loaded until that store was done
+        for (int64_t j = 0; j < rows.length; ++j) others += out[j];
+      }
+      own -= others;
     }
     // A row that a mask leaves out of the loss gets zeros, whatever it holds.
     if (grad == 0) std::memset(out, 0, rows.length * sizeof(T));

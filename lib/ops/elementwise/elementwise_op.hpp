@@ -253,10 +253,13 @@ inline bool are_resolved(const Operand& x, const Operand& y) {
 Tensor run_resolved(const char* function, const Operand& x, const Operand& y,
                     Tensor (*f)(const Tensor&, const Tensor&));
 
-/// Runs a binary op on what the user passed.
+/// Runs a binary op on what the user passed. On a few numbers, each further call would add a tenth.
 template <class D>
-Tensor run_binary(const Operand& x, const Operand& y) {
-  if (are_resolved(x, y)) return run(D{}, *x.tensor(), *y.tensor());
+__attribute__((always_inline)) inline Tensor run_binary(const Operand& x, const Operand& y) {
+  if (are_resolved(x, y)) {
+    const Tensor* const inputs[] = {x.tensor(), y.tensor()};
+    return run(D{}, Inputs(inputs));
+  }
   return run_resolved(D::function, x, y, [](const Tensor& first, const Tensor& second) {
     return run(D{}, first, second);
   });
