@@ -142,6 +142,17 @@ TEST_CASE("C's special cases") {
   CHECK(std::fegetround() == FE_TONEAREST);
 }
 
+TEST_CASE("quotients and roots of floats are rounded as C's are") {
+  std::vector<float> numbers{HUGE_VALF, 3e38F, 1e-30F};
+  for (int i = 1; i < 300; ++i) numbers.push_back(static_cast<float>(i));
+  std::vector<float> quotients = numbers, roots = numbers;
+  for (float& x : quotients) x = 21 / x;
+  for (float& x : roots) x = std::sqrt(x);
+  const Tensor x = constant(numbers);
+  CHECK((21 / x).to_vector<float>() == quotients);
+  CHECK(sqrt(x).to_vector<float>() == roots);
+}
+
 TEST_CASE("a power that fits is exact") {
   std::vector<double> bases, exponents, powers;
   for (int base = -99; base < 100; ++base) {

@@ -14,6 +14,23 @@
 #define XTAPE_PASTE(a, b) XTAPE_PASTE_TOKENS(a, b)
 #define xsimd XTAPE_PASTE(xtape_xsimd_, XTAPE_ISA)
 #include <xsimd/xsimd.hpp>
+
+#ifdef __aarch64__
+// For floats xsimd refines an estimate, as 32-bit Arm must. That is off in the last bits, and the
+// root of infinity is a NaN.
+namespace xsimd::kernel {
+template <>
+inline batch<float, neon64> div(const batch<float, neon64>& x, const batch<float, neon64>& y,
+                                requires_arch<neon> /*unused*/) noexcept {
+  return vdivq_f32(x, y);
+}
+template <>
+inline batch<float, neon64> sqrt(const batch<float, neon64>& x,
+                                 requires_arch<neon> /*unused*/) noexcept {
+  return vsqrtq_f32(x);
+}
+}  // namespace xsimd::kernel
+#endif
 #undef xsimd
 
 #define XTAPE_INLINE inline __attribute__((always_inline))
