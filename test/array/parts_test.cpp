@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "support/own_allocator.hpp"
 #include "support/shorthands.hpp"
 #include "xtape/vmap.hpp"
 
@@ -192,7 +193,7 @@ TEST_CASE("stack takes rows, and concat numbers") {
   CHECK_VALUES(concat({zeros({2, 1}), 1}, -1), {0, 1, 0, 1});
 }
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef XTAPE_OWN_ALLOCATOR
 TEST_CASE("more pieces than memory holds are a MemoryError") {
   CHECK_ERROR(MemoryError, "", split(zeros({0}), 2'147'483'647));
 }

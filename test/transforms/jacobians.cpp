@@ -1,4 +1,5 @@
 // Jacobians as batched sweeps, and higher orders through fused gradients.
+#include "support/own_allocator.hpp"
 #include "transforms/samples.hpp"
 
 using namespace xtape;
@@ -74,7 +75,7 @@ TEST_CASE("a Jacobian is swept in chunks that bound its memory") {
   CHECK_TENSOR(concat(blocks, 1), tall_one, 1e-10);
 }
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef XTAPE_OWN_ALLOCATOR
 TEST_CASE("a Hessian too large for memory is refused at its first rows") {
   const Tensor x = ones({2'000'000});
   const Function f = [](const Tensor& v) { return reduce_sum(square(v)); };
