@@ -95,7 +95,7 @@ TEST_CASE("a complex result has the same bits at any position, and beside any ne
         CHECK(same_bits(whole[at], f(x[at], y)[at]));
       }
     }
-    CHECK(reduce_all(imag(x * conj(x)) == 0));
+    CHECK(bool(reduce_all(imag(x * conj(x)) == 0)));
     CHECK(same_bits(real(x / 3), real(x) / 3));
   }
 }
@@ -127,7 +127,7 @@ TEST_CASE("a real operand beside a complex one of its precision needs no cast") 
     CHECK_ERROR(TypeError, "cast", f(cast(x, float32), z));
     CHECK_ERROR(TypeError, "cast", f(cast(z, complex64), x));
   }
-  CHECK(reduce_all(x == cast(x, complex128)));
+  CHECK(bool(reduce_all(x == cast(x, complex128))));
 
   // The loss is the sum of re(x z), so x gets the column sums of re(z), as a real tensor.
   CHECK_TENSOR(slope([&](const Tensor& v) { return real(v * z); }, x), reduce_sum(real(z), 0),

@@ -138,7 +138,7 @@ TEST_CASE("a bidirectional stack is its layers in turn, and lengths keep padding
   padded.at(0, Slice{2}) = testing::not_a_number;
   GradientTape tape;
   const nn::LSTM::Result result = stack.run(padded, {}, constant({2, 4}));
-  CHECK(reduce_all(is_finite(tape.gradient(result.outputs, stack.variable("l0/kernel")))));
+  CHECK(bool(reduce_all(is_finite(tape.gradient(result.outputs, stack.variable("l0/kernel"))))));
   const nn::LSTM::Result alone = stack.run(x(Slice{0, 1}, Slice{0, 2}));
   CHECK_TENSOR(result.outputs[0], pad(alone.outputs[0], {{0, 2}, {}}), 1e-12);
   CHECK_TENSOR(result.state.cell(all, 0), alone.state.cell(all, 0), 1e-12);

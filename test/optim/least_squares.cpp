@@ -110,7 +110,7 @@ TEST_CASE("least_squares is right at a Jacobian without full rank") {
   const Fit few = least_squares([](const Tensor& p) { return p[0] + p[1] - 4; }, wide({0, 0}));
   CHECK(few.converged);
   CHECK_VALUES(few.x, {2, 2}, 1e-14);
-  CHECK(reduce_all(is_inf(few.covariance())));
+  CHECK(bool(reduce_all(is_inf(few.covariance()))));
 }
 
 TEST_CASE("least_squares meets the optimality conditions within bounds, and never leaves them") {

@@ -128,8 +128,8 @@ TEST_CASE("over the whole range of a dtype, tails are probabilities and nothing 
     for (const auto& [d, at] : cases) {
       INFO("case " << number++ << " in " << dtype);
       CHECK_TENSOR(d.cdf(at) + d.survival_function(at), ones_like(at), 1e-6);
-      CHECK(reduce_all(d.log_cdf(at) <= 0 && d.log_survival_function(at) <= 0));
-      CHECK_FALSE(reduce_any(is_nan(d.log_prob(at)) || is_nan(d.sample({}, generator))));
+      CHECK(bool(reduce_all(d.log_cdf(at) <= 0 && d.log_survival_function(at) <= 0)));
+      CHECK_FALSE(bool(reduce_any(is_nan(d.log_prob(at)) || is_nan(d.sample({}, generator)))));
     }
   }
 }

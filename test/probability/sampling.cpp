@@ -51,7 +51,8 @@ TEST_CASE("draws fit at tiny and huge parameters") {
   }
   const Tensor corners = Dirichlet(constant({1e-8, 3e-8})).sample({draws}, generator);
   CHECK_VALUES(reduce_mean(corners, 0), {0.25, 0.75}, 0.01);
-  CHECK(reduce_all(is_finite(Gamma(1e-8, 1).log_prob(Gamma(1e-8, 1).sample({99}, generator)))));
+  CHECK(
+      bool(reduce_all(is_finite(Gamma(1e-8, 1).log_prob(Gamma(1e-8, 1).sample({99}, generator))))));
   CHECK_VALUES(Binomial::from_probs(7, constant({0.0, 1.0})).sample(), {0, 7});
   CHECK_VALUES(Poisson(constant({0.0, 1e300})).sample() / 1e300, {0, 1}, 1e-14);
 }
@@ -72,7 +73,7 @@ TEST_CASE("draws of vectors and classes fit their marginal distributions") {
   const Tensor probs = constant({{0.25, 0.0, 0.75, 0.0}, {0.0, 0.5, 0.125, 0.375}});
   for (const Categorical& d : {Categorical(log(probs)), Categorical::from_probs(probs)}) {
     const Tensor classes = d.sample({draws}, generator);
-    CHECK(reduce_all(is_finite(d.log_prob(classes))));
+    CHECK(bool(reduce_all(is_finite(d.log_prob(classes)))));
     CHECK_TENSOR(reduce_mean(one_hot(classes, 4, {1, 0, -1, float64}), 0), probs, 0.012);
   }
 }

@@ -72,7 +72,7 @@ TEST_CASE("irfft ignores the imaginary parts at zero and at the Nyquist frequenc
     const auto signal = [&](const Tensor& terms) { return irfft(terms, {n}); };
     CHECK(same_bits(signal(complex(real(z), where(is_end, not_a_number, imag(z)))), signal(z)));
     const Tensor gradient = slope([&](const Tensor& terms) { return sin(signal(terms)); }, z);
-    CHECK(reduce_all(boolean_mask(imag(gradient), is_end) == 0));
+    CHECK(bool(reduce_all(boolean_mask(imag(gradient), is_end) == 0)));
   }
 }
 
