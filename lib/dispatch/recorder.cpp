@@ -76,9 +76,6 @@ const SharedRule no_rule;
 
 }  // namespace
 
-__thread bool thread_is_observed = false;
-__thread bool thread_has_tracer = false;
-
 void Recorder::join() {
   leave();
   ThreadRecorders& thread = ThreadRecorders::mine();

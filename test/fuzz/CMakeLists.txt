@@ -9,7 +9,7 @@ endif()
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${lib}/io/*.cpp ${lib}/graph/format/*.cpp)
 list(APPEND parsers ${lib}/graph/inlining.cpp ${lib}/graph/linked_graph.cpp)
-set(core check parallel pool shape storage)
+set(core check observed parallel pool shape storage)
 list(TRANSFORM core REPLACE "(.+)" "${lib}/core/\\1.cpp")
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 

@@ -49,7 +49,7 @@ TEST_CASE("the maps give the documented values") {
   CHECK_VALUES(constrain::cholesky_factor(constant({0.0, 7.0, 0.0})).value, {1, 0, 7, 1});
   const auto [value, log_jacobian] = constrain::interval(constant({-900.0, 0.0, 50.0}), -1, 0);
   CHECK_VALUES(value, {-1, -0.5, 0}, 1e-15);
-  CHECK(value[2] < 0);
+  CHECK(bool(value[2] < 0));
   CHECK_VALUES(log_jacobian, {-900, -1.3862943611198906, -50}, 1e-15);
 }
 

@@ -89,7 +89,7 @@ TEST_CASE("a sample's shape is the one asked for, followed by that of one draw")
   CHECK(MultivariateNormalTriL(row * column, eye(3)).sample({5}).shape() == Shape{5, 2, 3});
   // Each has its own draw, though only the rate has that axis.
   const Tensor pair = Gamma(2, column).sample();
-  CHECK(pair[0] != pair[1]);
+  CHECK(bool(pair[0] != pair[1]));
 }
 
 TEST_CASE("draws depend on neither the threads nor earlier draws' parameters") {
