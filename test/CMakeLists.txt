@@ -42,3 +42,7 @@ foreach(folder IN LISTS entries)
     add_dependencies(unit_tests test_${folder})
   endif()
 endforeach()
+
+if(XTAPE_USE_BLAS)
+  set_property(SOURCE linalg/hard_matrices.cpp APPEND PROPERTY COMPILE_DEFINITIONS XTAPE_USE_BLAS)
+endif()
