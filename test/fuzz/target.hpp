@@ -9,7 +9,6 @@
 #include <string>
 #include <string_view>
 
-#include "dispatch/state.hpp"
 #include "io/fault.hpp"
 #include "xtape/runtime.hpp"
 
@@ -30,9 +29,6 @@ inline std::string as_file(std::string_view bytes) {
 }
 
 }  // namespace xtape::fuzz
-
-// NOLINTNEXTLINE(misc-definitions-in-headers): nothing is ever recorded here.
-void xtape::detail::untraceable(const char* /*why*/) {}
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): a target is one source file.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
