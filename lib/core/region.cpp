@@ -1,7 +1,6 @@
 #include "core/region.hpp"
 
 namespace xtape::detail {
-namespace {
 
 Shape coordinates_of(std::int64_t position, const Shape& shape) {
   Shape coordinates = shape;
@@ -10,8 +9,6 @@ Shape coordinates_of(std::int64_t position, const Shape& shape) {
   }
   return coordinates;
 }
-
-}  // namespace
 
 // One step along an axis of the part moves some way along each axis of `outer`. Every step moves
 // the same way unless one carries, which would put a corner of the part out of bounds.

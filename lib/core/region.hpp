@@ -14,6 +14,9 @@ struct Region {
   std::int64_t offset = 0;
 };
 
+/// The index along each axis of an element, from its position in row-major order.
+Shape coordinates_of(std::int64_t position, const Shape& shape);
+
 /// The whole of a contiguous array.
 inline Region whole(const Shape& shape) { return {shape, row_major_strides(shape), 0}; }
 

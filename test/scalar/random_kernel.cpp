@@ -388,6 +388,7 @@ RandomKernel::RandomKernel(unsigned seed) { Generator(*this, seed).run(); }
 std::string RandomKernel::fault_of(const std::function<int(const std::vector<void*>&)>& run) const {
   std::vector<std::vector<std::byte>> contents;
   std::vector<void*> pointers;
+  pointers.reserve(buffers.size());
   for (const Buffer& buffer : buffers)
     pointers.push_back(contents.emplace_back(buffer.before).data());
   const int code = run(pointers);

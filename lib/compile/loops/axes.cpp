@@ -5,14 +5,6 @@
 namespace xtape::detail::loops {
 namespace {
 
-Shape coordinates_of(std::int64_t position, const Shape& shape) {
-  Shape coordinates = shape;
-  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
-    coordinates[axis] = position % shape[axis];
-  }
-  return coordinates;
-}
-
 Shape repeated(std::int64_t number, std::size_t count) {
   Shape list;
   while (list.size() < count) list.push_back(number);
